@@ -1,0 +1,1 @@
+"""Handsell, a self-hosted recommendation service."""

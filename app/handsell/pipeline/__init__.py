@@ -1,0 +1,1 @@
+"""From a visitor's context to a list. No I/O."""

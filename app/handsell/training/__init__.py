@@ -1,0 +1,1 @@
+"""Splits, fitting, tuning and evaluation."""
