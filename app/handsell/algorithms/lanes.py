@@ -1,0 +1,144 @@
+"""Sixteen floats as one value, for the loops that a compiler will not vectorise well by itself.
+
+These are plain LLVM vectors, so each processor gets the widest instructions that it has. `+`, `-`,
+`*` and `/` work lane by lane, and take a number on the right. Nothing here checks bounds.
+After editing this file, delete `__pycache__`: cached kernels hold a copy of its code.
+"""
+
+import operator
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+from handsell.algorithms.arrays import Floats
+
+LANES = 16
+
+_INT = ir.IntType(32)
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_FAST = ("reassoc", "contract", "arcp", "nsz")
+
+
+def aligned_zeros(rows: int, columns: int) -> Floats:
+    """A matrix widened to whole lanes, each of which is one cache line."""
+    width = max(1, -(-columns // LANES)) * LANES
+    memory = np.zeros(rows * width + LANES, np.float32)
+    start = -memory.ctypes.data // 4 % LANES
+    return memory[start : start + rows * width].reshape(rows, width)
+
+
+def widened(matrix: Floats) -> Floats:
+    """A copy that kernels can read in lanes. The new columns are zero."""
+    copy = aligned_zeros(*matrix.shape)
+    copy[:, : matrix.shape[1]] = matrix
+    return copy
+
+
+class _Lanes(types.Type):
+    pass
+
+
+_lanes = _Lanes("Lanes")
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any):
+        super().__init__(manager, kind, _FLOATS)
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any, element: Any) -> Any:
+    """Of the first argument's element whose flat index is the second."""
+    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    return builder.bitcast(builder.gep(data, [values[1]]), element.as_pointer())
+
+
+def _shuffle(builder: Any, left: Any, right: Any, picks: Any) -> Any:
+    return builder.shuffle_vector(left, right, ir.VectorType(_INT, len(picks))(list(picks)))
+
+
+def _repeat(builder: Any, number: Any) -> Any:
+    vector = builder.insert_element(ir.VectorType(number.type, 1)(None), number, _INT(0))
+    return _shuffle(builder, vector, vector, [0] * LANES)
+
+
+@intrinsic
+def repeated(_: Any, number: Any) -> Any:
+    """The same number in every lane."""
+    return _lanes(types.float32), lambda context, builder, _, values: _repeat(builder, values[0])
+
+
+@intrinsic
+def load(_: Any, array: Any, at: Any) -> Any:
+    """array.flat[at : at + LANES], of contiguous float32."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values, _FLOATS), align=4)
+
+    if array.dtype == types.float32 and array.layout == "C":
+        return _lanes(array, types.intp), build
+    return None
+
+
+@intrinsic
+def store(_: Any, array: Any, at: Any, lanes: Any) -> Any:
+    """array.flat[at : at + LANES] = lanes."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, signature, values, _FLOATS), align=4)
+
+    if array.dtype == types.float32 and array.layout == "C":
+        return types.void(array, types.intp, _lanes), build
+    return None
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, at: Any) -> Any:
+    """Start to bring array.flat[at] into the cache."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature, values, ir.IntType(8))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [address, _INT(0), _INT(3), _INT(1)])  # to read, to keep, as data
+
+    return types.void(array, types.intp), build
+
+
+@intrinsic
+def total(_: Any, lanes: Any) -> Any:
+    """The sum of the lanes."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = values[0]
+        for half in (8, 4, 2, 1):
+            low = _shuffle(builder, vector, vector, range(half))
+            vector = builder.fadd(low, _shuffle(builder, vector, vector, range(half, 2 * half)))
+        return builder.extract_element(vector, _INT(0))
+
+    return types.float32(_lanes), build
+
+
+def _teach(operators: tuple[Any, ...], instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            other = values[1] if right == _lanes else _repeat(builder, values[1])
+            return getattr(builder, instruction)(values[0], other, flags=_FAST)
+
+        return _lanes(_lanes, _lanes if right == _lanes else types.float32), build
+
+    for each in operators:
+        overload(each)(
+            lambda left, right: (lambda left, right: apply(left, right)) if left == _lanes else None
+        )
+
+
+_teach((operator.add, operator.iadd), "fadd")
+_teach((operator.sub, operator.isub), "fsub")
+_teach((operator.mul,), "fmul")
+_teach((operator.truediv,), "fdiv")
