@@ -1,7 +1,9 @@
 """Products of tall matrices, in chunks of a fixed size so that no result depends on the cores."""
 
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from functools import cache
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +13,10 @@ from handsell.algorithms.arrays import Floats
 from handsell.algorithms.lanes import widened
 from handsell.algorithms.threads import in_blocks
 
-CHUNK = 2048
+CHUNK = 1024  # rows
+
+Square = NDArray[np.float64]
+Part, Result = TypeVar("Part"), TypeVar("Result")
 
 _libraries = cache(ThreadpoolController)
 
@@ -21,35 +26,29 @@ def blas_on_one_thread() -> AbstractContextManager[object]:
     return _libraries().limit(limits=1, user_api="blas")
 
 
-def gram(matrix: Floats, rank: int, row_weights: Floats | None = None) -> NDArray[np.float64]:
+def on_each(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
+    """map, on threads."""
+    blocks = in_blocks(lambda start, stop: [work(part) for part in parts[start:stop]], len(parts))
+    return [result for block in blocks for result in block]
+
+
+def chunks(matrix: Floats, rows: int = CHUNK) -> list[Floats]:
+    return [matrix[start : start + rows] for start in range(0, len(matrix), rows)]
+
+
+def gram(matrix: Floats, rank: int) -> Square:
     """MᵀM, of the first `rank` columns."""
-
-    def work(start: int, stop: int) -> list[Floats]:
-        parts = []
-        for at in range(start * CHUNK, stop * CHUNK, CHUNK):
-            chunk = matrix[at : at + CHUNK, :rank]
-            if row_weights is not None:
-                chunk = chunk * np.sqrt(row_weights[at : at + CHUNK, None])
-            parts.append(chunk.T @ chunk)
-        return parts
-
-    blocks = in_blocks(work, -(-len(matrix) // CHUNK))
-    return sum((part for block in blocks for part in block), np.zeros((rank, rank)))
+    parts = on_each(lambda chunk: chunk.T @ chunk, chunks(matrix[:, :rank], 8 * CHUNK))
+    return sum(parts, np.zeros((rank, rank)))
 
 
-def rotate(matrix: Floats, by: NDArray[np.float64]) -> None:
+def rotate(matrix: Floats, by: Square) -> None:
     """matrix = matrix @ by, on its first len(by) columns."""
     single = by.astype(np.float32)
-
-    def work(start: int, stop: int) -> None:
-        for at in range(start * CHUNK, stop * CHUNK, CHUNK):
-            chunk = matrix[at : at + CHUNK, : len(by)]
-            chunk[:] = chunk @ single
-
-    in_blocks(work, -(-len(matrix) // CHUNK))
+    on_each(lambda chunk: np.copyto(chunk, chunk @ single), chunks(matrix[:, : len(by)]))
 
 
-def eigenbasis(gram: NDArray[np.float64]) -> tuple[Floats, NDArray[np.float64]]:
+def eigenbasis(gram: Square) -> tuple[Floats, Square]:
     """The eigenvalues, largest first and widened to whole lanes, and their vectors as columns."""
     values, vectors = np.linalg.eigh(gram)
-    return widened(values[None, ::-1].clip(0).astype(np.float32))[0], vectors[:, ::-1]
+    return widened(values[None, ::-1].clip(0))[0], np.ascontiguousarray(vectors[:, ::-1])

@@ -13,6 +13,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
+from numpy.typing import NDArray
 
 from handsell.algorithms.arrays import Floats
 
@@ -31,7 +32,7 @@ def aligned_zeros(rows: int, columns: int) -> Floats:
     return memory[start : start + rows * width].reshape(rows, width)
 
 
-def widened(matrix: Floats) -> Floats:
+def widened(matrix: NDArray[np.floating]) -> Floats:
     """A copy that kernels can read in lanes. The new columns are zero."""
     copy = aligned_zeros(*matrix.shape)
     copy[:, : matrix.shape[1]] = matrix

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from handsell.algorithms.arrays import Floats, Ints, inlined, kernel
-from handsell.algorithms.lanes import LANES, load, repeated, store, total
+from handsell.algorithms.lanes import LANES, load, prefetch, repeated, store, total
 
 ZERO, ONE = np.float32(0), np.float32(1)
+AHEAD = 16  # entries between asking memory for a vector and needing it
 
 
 @inlined
@@ -27,11 +28,21 @@ def _add_entries(
     pull: np.float32,
     vector: Floats,
     out: Floats,
-) -> None:
-    """out += Σⱼ ((wⱼ − w₀) vⱼ·vector − pull wⱼ Cⱼ) vⱼ, four entries at a time."""
-    width, last = fixed.shape[1], stop - 1
-    for a in range(start, stop, 4):
-        b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
+    wanted: bool,
+) -> np.float32:
+    """The entries' share of the system's matrix times `vector`, less `pull` times its right side.
+
+    Gives its dot product with `vector`, and adds it to `out` if the rest is `wanted`.
+    """
+    width, last, curvature = fixed.shape[1], stop - 1, ZERO
+    for entry in range(start, stop, 4):
+        if pull:  # a row's first pass: later ones find its vectors in the cache
+            for coming in range(entry + AHEAD, min(entry + AHEAD + 4, len(others))):
+                for f in range(0, width, LANES):
+                    prefetch(fixed, others[np.uint64(coming)] * width + f)
+        # Unsigned indices spare the test for negative ones.
+        a, b = np.uint64(entry), np.uint64(min(entry + 1, last))
+        c, d = np.uint64(min(entry + 2, last)), np.uint64(min(entry + 3, last))
         va, vb, vc, vd = others[a] * width, others[b] * width, others[c] * width, others[d] * width
         sa = sb = sc = sd = repeated(0)
         for f in range(0, width, LANES):
@@ -40,13 +51,16 @@ def _add_entries(
             sb += load(fixed, vb + f) * part
             sc += load(fixed, vc + f) * part
             sd += load(fixed, vd + f) * part
-        ca = (weights[a] - w0) * total(sa) - pull * weights[a] * targets[a]
-        cb = (weights[b] - w0) * total(sb) - pull * weights[b] * targets[b] if b > a else ZERO
-        cc = (weights[c] - w0) * total(sc) - pull * weights[c] * targets[c] if c > b else ZERO
-        cd = (weights[d] - w0) * total(sd) - pull * weights[d] * targets[d] if d > c else ZERO
-        for f in range(0, width, LANES):
+        ta, tb, tc, td = total(sa), total(sb), total(sc), total(sd)
+        ca = (weights[a] - w0) * ta - pull * weights[a] * targets[a]
+        cb = (weights[b] - w0) * tb - pull * weights[b] * targets[b] if b > a else ZERO
+        cc = (weights[c] - w0) * tc - pull * weights[c] * targets[c] if c > b else ZERO
+        cd = (weights[d] - w0) * td - pull * weights[d] * targets[d] if d > c else ZERO
+        curvature += ca * ta + cb * tb + cc * tc + cd * td
+        for f in range(0, width if wanted else 0, LANES):
             part = load(fixed, va + f) * ca + load(fixed, vb + f) * cb
             store(out, f, load(out, f) + part + load(fixed, vc + f) * cc + load(fixed, vd + f) * cd)
+    return curvature
 
 
 @kernel
@@ -86,23 +100,24 @@ def improve_rows(
             store(residual, f, repeated(0))
         size = goal = ZERO
         for step in range(steps + 1):
+            sums = repeated(0)
             for f in range(0, width, LANES):
-                store(product, f, (load(spectrum, f) * w0 + penalty) * load(direction, f))
-            pull = ZERO if step else ONE
-            _add_entries(others, weights, targets, start, stop, fixed, w0, pull, direction, product)
+                part = (load(spectrum, f) * w0 + penalty) * load(direction, f)
+                store(product, f, part)
+                sums += part * load(direction, f)
+            pull, more = ZERO if step else ONE, step < steps
+            curvature = total(sums) + _add_entries(
+                others, weights, targets, start, stop, fixed, w0, pull, direction, product, more
+            )
             length = ONE
             if step:
-                sums = repeated(0)
-                for f in range(0, width, LANES):
-                    sums += load(direction, f) * load(product, f)
-                curvature = total(sums)
                 if not curvature > 1e-30:
                     break
                 length = size / curvature
                 for f in range(0, width, LANES):
                     move = load(direction, f) * (length * relaxation)
                     store(rows, at + f, load(rows, at + f) + move)
-                if step == steps:
+                if not more:
                     break
             sums = repeated(0)
             for f in range(0, width, LANES):
@@ -133,7 +148,7 @@ def solve_row(
     regularization: float,
     frequency_exponent: float,
 ) -> Floats:
-    """One row from a cold start, to convergence. Others that `fixed` knows nothing of are left out."""
+    """One row from a cold start, to convergence. Others with no vector are left out."""
     width, count = fixed.shape[1], 0
     known = np.empty(len(others), np.int32)
     known_weights = np.empty(len(others), np.float32)

@@ -5,6 +5,7 @@
 Rows with no entries are zero, and are not counted in N_other.
 """
 
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from handsell.algorithms.arrays import Floats, Ints
+from handsell.algorithms.lanes import aligned_zeros
 
 
 class Objective(NamedTuple):
@@ -67,8 +69,14 @@ class Side(NamedTuple):
     def counts(self) -> NDArray[np.int64]:
         return np.diff(self.starts)
 
-    def block(self, start: int, stop: int) -> Self:
-        """Some of the rows, without a copy of their entries."""
+    def split(self, most: int = 128) -> list[tuple[slice, Self]]:
+        """Runs of rows that take about as long as each other. Their entries are not copied."""
+        work = self.starts + 16 * np.arange(len(self.starts))
+        count = min(most, 1 << int(work[-1] // 100_000).bit_length())
+        edges = np.unique(np.searchsorted(work, np.linspace(0, work[-1], count + 1)))
+        return [(slice(start, stop), self._rows(start, stop)) for start, stop in pairwise(edges)]
+
+    def _rows(self, start: int, stop: int) -> Self:
         entries = slice(self.starts[start], self.starts[stop])
         return type(self)(
             self.starts[start : stop + 1] - self.starts[start],
@@ -86,6 +94,16 @@ def with_values(matrix: csr_array, values: Floats) -> csr_array:
 def usable_rank(factors: int, by_user: Side, by_item: Side) -> int:
     """More factors than the smaller side has rows would add nothing."""
     return int(min(factors, np.count_nonzero(by_user.counts), np.count_nonzero(by_item.counts)))
+
+
+def random_rows(side: Side, rank: int, random: np.random.Generator) -> Floats:
+    """A start in whole lanes. Rows with more entries will end up longer, so they begin so."""
+    rows = aligned_zeros(len(side.penalties), rank)
+    random.random(dtype=np.float32, out=rows)
+    rows -= 0.5
+    rows *= 0.3 * np.sqrt(side.counts / side.counts.max(initial=1), dtype=np.float32)[:, None]
+    rows[:, rank:] = 0
+    return rows
 
 
 def loss(fit: Fit, weights: csr_array, targets: Floats | None, objective: Objective) -> float:
