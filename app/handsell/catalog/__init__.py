@@ -1,0 +1,1 @@
+"""What is known of the items now: their fields, their popularity and their meaning."""
