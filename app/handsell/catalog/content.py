@@ -133,7 +133,8 @@ class Content:
 
     def nearest(self, vector: Floats, eligible: Mask, count: int) -> Ints:
         """Best first, by cosine. Items with no meaning are never among them."""
-        found = retrieval.nearest(self.space.index, vector, eligible, count)
+        spare = min(len(self.newcomers), count)  # the index has reworded items where they were
+        found = retrieval.nearest(self.space.index, vector, eligible, count + spare)
         if not len(self.newcomers):
             return found
         newcomers = self.newcomers[eligible[self.newcomers]]
