@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from handsell.events import BUILT_IN_TYPES, EventType
+from handsell.events import BUILT_IN_TYPES, EventType, Kind
 
 EVENT = np.dtype(
     [
@@ -26,12 +26,15 @@ FIRST_TIMED = 0.0  # from here on, Unix seconds
 
 NO_VISITOR = -1
 
+LOW_RATING = 0.4  # of the way up the scale: 1 or 2 stars of 5, and up to 4 of 10, are dislikes
+
 
 class History(NamedTuple):
     """One visitor's events, oldest first."""
 
     visitor: int = NO_VISITOR
     events: NDArray[np.void] = np.empty(0, EVENT)
+    first_session: str | None = None  # the guest that a new user was, for their experiment arm
 
 
 class EventLog(NamedTuple):
@@ -49,7 +52,9 @@ class EventLog(NamedTuple):
         return cls(keys.astype(np.int64), starts, events[np.lexsort((events["time"], visitors))])
 
     def history(self, row: int) -> History:
-        return History(int(self.visitors[row]), self.events[self.starts[row] : self.starts[row + 1]])
+        return History(
+            int(self.visitors[row]), self.events[self.starts[row] : self.starts[row + 1]]
+        )
 
     def rows(self) -> NDArray[np.int32]:
         """The row of each event."""
@@ -66,14 +71,30 @@ class Meanings(NamedTuple):
 
     weights: NDArray[np.float32]
     owns: NDArray[np.bool_]
+    rating_scale: tuple[float, float] | None = None
 
     @classmethod
     def of(
         cls,
         types: Mapping[str, EventType] = BUILT_IN_TYPES,
         names: Sequence[str] = tuple(BUILT_IN_TYPES),
+        rating_scale: tuple[float, float] | None = None,
     ) -> Self:
         """`names` are the store's, by code. A type that the settings have lost means nothing."""
         known = [types.get(name, EventType(weight=0)) for name in names]
         weights = np.array([kind.weight for kind in known], np.float32)
-        return cls(weights, np.array([kind.owns for kind in known]))
+        return cls(weights, np.array([kind.owns for kind in known]), rating_scale)
+
+    def scale_of(self, events: NDArray[np.void]) -> tuple[float, float]:
+        """The lowest and highest rating: the operator's, or else what these events suggest."""
+        if self.rating_scale:
+            return self.rating_scale
+        values = events["value"][events["kind"] == Kind.RATING]
+        values = values[~np.isnan(values)]
+        if not len(values):
+            return 1.0, 5.0
+        # Quantiles, because a browser can send any value.
+        low, high = np.quantile(values, [0.02, 0.98], method="nearest").tolist()
+        if len(values) < 20 or 1 < high == low:  # too little to go by: take a usual scale
+            high = next((usual for usual in (5.0, 10.0, 100.0) if high <= usual), high)
+        return min(low, 1.0 if high > 1 else 0.0), high

@@ -3,29 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from handsell.algorithms.arrays import Ints, Mask
+from handsell.schemas import ReasonKind
 
 NO_ITEMS: Ints = np.empty(0, np.int32)
-
-ReasonKind = Literal[
-    "because_of",
-    "like_minded",
-    "interests",
-    "similar",
-    "bought_together",
-    "match",
-    "popular",
-    "trending",
-    "new",
-    "recent",
-    "again",
-    "pinned",
-    "filler",
-]
 
 
 class Boost(NamedTuple):
@@ -42,6 +27,7 @@ class Query:
     items: Ints = field(default_factory=lambda: NO_ITEMS)  # the item page or the cart
     history: Ints = field(default_factory=lambda: NO_ITEMS)  # interactions after the stored ones
     text: str = ""  # the visitor's interests, or the words searched for
+    visible: frozenset[str] | None = None  # the fields in which the words may be sought
     by_count: bool = False
 
     allowed: Mask | None = None  # what the filters pass

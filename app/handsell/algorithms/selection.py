@@ -1,0 +1,157 @@
+"""Choosing items: masks, unions, and the greedy walk that builds a varied list."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from handsell.algorithms.arrays import Floats, Ints, Mask, inlined, kernel
+
+
+@kernel
+def strike(eligible: Mask, items: Ints, next_in_group: Ints) -> None:
+    """Make the items ineligible, and with them all that `next_in_group` leads to."""
+    for first in items:
+        if first < len(eligible):
+            eligible[first] = False
+        if first < len(next_in_group):
+            item = next_in_group[first]
+            while item != first:
+                eligible[item] = False
+                item = next_in_group[item]
+
+
+@kernel
+def first_eligible(order: Ints, eligible: Mask, count: int) -> Ints:
+    found, kept = np.empty(count + 1, np.int32), 0
+    for item in order:
+        if kept == count:
+            break
+        found[kept] = item
+        kept += 0 <= item < len(eligible) and eligible[item]
+    return found[:kept]
+
+
+@kernel
+def distinct(items: Ints, slots: Ints) -> Ints:
+    """In order of first appearance. `slots` is left zeroed."""
+    found, kept = np.empty(len(items), np.int32), 0
+    for item in items:
+        found[kept] = item
+        kept += slots[item] == 0
+        slots[item] = 1
+    for item in items:
+        slots[item] = 0
+    return found[:kept]
+
+
+@kernel
+def look_up(items: Ints, keys: Ints, values: Floats, slots: Ints) -> Floats:
+    """Each item's value, or 0 where it is not among the keys. `slots` is left zeroed."""
+    for each in range(len(keys)):
+        slots[keys[each]] = each + 1
+    found = np.zeros(len(items), np.float32)
+    for each in range(len(items)):
+        if slots[items[each]]:
+            found[each] = values[slots[items[each]] - 1]
+    for key in keys:
+        slots[key] = 0
+    return found
+
+
+@kernel
+def rarity(
+    items: Ints, amounts: NDArray[np.floating], origin: float, unit: float, most: float
+) -> Floats:
+    """From 0 for the item whose amount is furthest from `origin` to `most` for the nearest, on a
+    logarithmic scale. An item whose amount is NaN gets 0; one past the end is at the origin."""
+    levels = np.empty(len(items), np.float32)
+    low, high = np.float32(np.inf), np.float32(-np.inf)
+    for each in range(len(items)):
+        amount = abs(amounts[items[each]] - origin) / unit if items[each] < len(amounts) else 0.0
+        levels[each] = level = np.log(np.float32(1 + amount))
+        if not np.isnan(level):
+            low, high = min(low, level), max(high, level)
+    for each in range(len(items)):
+        level = levels[each]
+        levels[each] = most * (high - level) / max(high - low, 1e-3) if level < high else 0
+    return levels
+
+
+@inlined
+def _cosine(vectors: Floats, a: int, b: int) -> np.float32:
+    if max(a, b) >= len(vectors):
+        return np.float32(0)
+    dot = left = right = np.float32(0)
+    for column in range(vectors.shape[1]):
+        x, y = vectors[np.uint32(a), column], vectors[np.uint32(b), column]
+        dot, left, right = dot + x * y, left + x * x, right + y * y
+    return dot / np.sqrt(left * right + np.float32(1e-30))
+
+
+@kernel
+def closest(vectors: Floats, item: int, others: Ints) -> tuple[int, float]:
+    """Which of the others is most like the item, and their cosine."""
+    best, highest = -1, 0.0
+    for other in others:
+        cosine = _cosine(vectors, item, other)
+        if cosine > highest and other != item:
+            best, highest = other, cosine
+    return best, highest
+
+
+@kernel
+def pick(
+    pool: Ints,
+    merits: NDArray[np.float64],
+    chosen: Ints,
+    count: int,
+    vectors: Floats,
+    diversity: float,
+    eligible: Mask,
+    next_in_group: Ints,
+) -> tuple[Ints, NDArray[np.float64]]:
+    """Maximal marginal relevance: up to `count` times, take the eligible item with the highest
+
+        merit − diversity × (its highest cosine with an item already chosen)
+
+    and strike out its group. Gives places in the pool and those values. A value can only fall, so
+    only an item that might still win is compared with the latest choices.
+    """
+    taken = np.empty(len(chosen) + count, np.int32)
+    for each in range(len(chosen)):
+        taken[each] = chosen[each]
+    values, compared = merits.copy(), np.zeros(len(pool), np.int32)
+    places, worths = np.empty(count, np.int32), np.empty(count)
+    picks = 0
+    while picks < count:
+        best, highest, size = -1, -np.inf, len(chosen) + picks
+        for each in range(len(pool)):
+            if values[each] > highest:
+                best, highest = each, values[each]
+        if best < 0:
+            break
+        if not eligible[pool[best]]:
+            values[best] = -np.inf
+        elif diversity and compared[best] < size:
+            for other in range(compared[best], size):
+                cosine = _cosine(vectors, pool[best], taken[other])
+                values[best] = min(values[best], merits[best] - diversity * cosine)
+            compared[best] = size
+        else:
+            taken[size], places[picks], worths[picks] = pool[best], best, highest
+            values[best] = -np.inf
+            strike(eligible, taken[size : size + 1], next_in_group)
+            picks += 1
+    return places[:picks], worths[:picks]
+
+
+@kernel
+def log_shares(logits: Floats) -> NDArray[np.float64]:
+    """The logarithm of the softmax."""
+    top, total, shares = np.float32(-np.inf), np.float32(0), np.empty(len(logits))
+    for logit in logits:
+        top = max(top, logit)
+    for logit in logits:
+        total += np.exp(logit - top)
+    for each in range(len(logits)):
+        shares[each] = logits[each] - top - np.log(total)
+    return shares

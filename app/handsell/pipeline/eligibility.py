@@ -1,0 +1,56 @@
+"""The one place that decides what a list may hold. Every source draws only from what is left."""
+
+import numpy as np
+
+from handsell.algorithms.arrays import Ints
+from handsell.algorithms.selection import strike
+from handsell.pipeline.context import Context
+from handsell.pipeline.query import NO_ITEMS
+
+REPEATING_SHELVES = ("recent", "again")
+
+
+def decide(context: Context) -> None:
+    """Fill `context.eligible`."""
+    query, eligible = context.query, context.eligible
+    servable = context.catalog.servable(query.at)
+    if query.candidates is None:
+        eligible[:] = servable
+    else:
+        eligible[:] = False
+        eligible[query.candidates] = servable[query.candidates]
+    if query.allowed is not None:
+        eligible &= query.allowed
+    for _, items, groups in _exclusions(context):
+        if len(items):
+            strike(eligible, items, groups)
+
+
+def obstacle(context: Context, item: int) -> str | None:
+    """Which rule, if any, keeps the item off the list."""
+    query = context.query
+    if reason := context.catalog.why_unservable(item, query.at):
+        return reason
+    if query.candidates is not None and item not in query.candidates:
+        return "not among the candidates"
+    if query.allowed is not None and not query.allowed[item]:
+        return "filter"
+    left = np.ones(context.catalog.size, np.bool_)
+    for rule, items, groups in _exclusions(context):
+        strike(left, items, groups)
+        if not left[item]:
+            return rule if item in items else f"another item of its group is {rule}"
+    return None
+
+
+def _exclusions(context: Context) -> tuple[tuple[str, Ints, Ints], ...]:
+    """Each rule's name and items, and the groups where it takes their other editions too."""
+    query, taste, groups = context.query, context.taste, context.catalog.next_in_group
+    repeats = query.repeats or query.shelf in REPEATING_SHELVES
+    return (
+        ("the subject of the list", query.items, groups),
+        ("excluded", query.exclude, NO_ITEMS),
+        ("disliked", taste.disliked, groups),
+        ("already owned", NO_ITEMS if repeats else taste.owned, groups),
+        ("already shown", query.shown, groups),
+    )

@@ -1,0 +1,22 @@
+"""The visitors most like one."""
+
+from handsell.catalog.catalog import Catalog
+from handsell.history import NO_VISITOR, History
+from handsell.model.model import Model
+from handsell.pipeline.context import Context
+from handsell.pipeline.profile import find_peers
+from handsell.pipeline.query import Query
+
+
+def like_minded(
+    model: Model | None, catalog: Catalog, history: History, count: int
+) -> list[tuple[int, float]]:
+    """Their keys in the store, each with a likeness in which the visitor's twin would have 1."""
+    context = Context(model, catalog, history, Query(at=0))
+    if not (model and len(context.taste.items)):
+        return []
+    rows, similarities = find_peers(context, context.taste, -1, count + 1)
+    twin = len(context.taste.items) ** -0.5
+    keys, likenesses = model.arrays.visitors.keys[rows], (similarities / twin).clip(0, 1)
+    found = zip(keys.tolist(), likenesses.tolist(), strict=True)
+    return [peer for peer in found if peer[0] not in (NO_VISITOR, history.visitor)][:count]

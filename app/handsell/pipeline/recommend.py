@@ -1,0 +1,65 @@
+"""The pipeline. Every list, whether served, exported or evaluated, comes from `recommend`."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from handsell.algorithms.arrays import Floats
+from handsell.algorithms.links import Links, shared
+from handsell.algorithms.selection import closest, look_up
+from handsell.catalog.catalog import Catalog
+from handsell.history import History
+from handsell.model.model import Model
+from handsell.pipeline import eligibility, reranking
+from handsell.pipeline.context import Context, Pool
+from handsell.pipeline.query import Query, Ranking
+from handsell.pipeline.scoring import Scores
+from handsell.pipeline.shelves import COUNTED, SHELVES
+
+
+class Round(NamedTuple):
+    """What the stages made of one pool."""
+
+    pool: Pool
+    scores: Scores
+    moves: dict[str, Floats]
+
+
+def recommend(
+    model: Model | None,
+    catalog: Catalog,
+    history: History,
+    query: Query,
+    trace: list[Round] | None = None,
+) -> Ranking:
+    context = Context(model, catalog, history, query)
+    eligibility.decide(context)
+    shelf = reranking.Shelf(context)
+    personalized = False
+
+    for tier in (COUNTED,) if query.by_count else SHELVES[query.shelf]:
+        while shelf.wanted and len((pool := tier.propose(context)).items):
+            scores = tier.score(context, pool)
+            moves = reranking.moves(context, pool)
+            shelf.take(pool, sum(moves.values(), scores), partial(tier.reasons, context, pool))
+            personalized |= tier.personal or (query.shelf == "search" and bool(context.profile))
+            if trace is not None:
+                trace.append(Round(pool, scores, moves))
+
+    shelf.place_pins(all_left=True)
+    return Ranking(shelf.items, shelf.scores, shelf.reasons, personalized)
+
+
+def warm_up(model: Model | None, catalog: Catalog) -> None:
+    """Compile or load the kernels, so that no request waits for one."""
+    some = np.concatenate([catalog.popularity.popular[:2], catalog.newest[:2]])
+    at = float(np.nanmax(catalog.born, initial=0))
+    for shelf in SHELVES.keys() - {"factors", "co-occurrence"}:
+        query = Query(at=at, shelf=shelf, items=some[:1], history=some[1:], text="a word")
+        query.diversity = query.freshness = query.novelty = 0.5
+        recommend(model, catalog, History(), query)
+    none, slots = some[:0], np.zeros(1, np.int32)
+    look_up(none, none, np.zeros(0, np.float32), slots)
+    closest(np.zeros((1, 1), np.float32), 0, none)
+    shared(Links.of(slots, none, np.zeros(0, np.float32)), none, none)

@@ -1,0 +1,102 @@
+"""Scorers score. Each gives the logarithm of a score, so that re-ranking can add to it."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from handsell.algorithms.arrays import Floats
+from handsell.algorithms.ranker import Ranker
+from handsell.algorithms.selection import log_shares, look_up
+from handsell.pipeline import candidates
+from handsell.pipeline.context import Context, Pool
+from handsell.pipeline.features import NAMES, ROW, describe
+from handsell.pipeline.profile import profile_of
+
+Scores = NDArray[np.float64]
+
+
+def _blend(**weights: float) -> Ranker:
+    row = np.zeros(len(NAMES), np.float32)
+    row[[ROW[name] for name in weights]] = list(weights.values())
+    return Ranker.linear(row)
+
+
+# For data too small to learn from.
+BLEND = _blend(
+    factors_relative=2.5,
+    alike_recent_relative=2,
+    after_latest_relative=1,
+    peers_relative=1,
+    terms_recent_relative=1,
+    content_recent=1.5,
+    popular_now=0.5,
+    own_amount=1,
+    own_steps=0.5,
+)
+SURE = 10  # an item with this many visitors is known half by behaviour and half by its text
+
+
+def ranked(context: Context, pool: Pool) -> Scores:
+    """Each candidate's share of the visitor's next choices, were those all among the pool."""
+    logits = _ranker(context).score(describe(context, pool))
+    if context.query.text:
+        interests = candidates.matches(context)
+        logits += 2 * look_up(pool.items, interests.items, interests.strengths, context.slots)
+    return log_shares(logits)
+
+
+def likeness(context: Context, pool: Pool) -> Scores:
+    """Behaviour where both items have enough of it, and text where they have not."""
+    out = describe(context, pool)
+    behaviour = 0.6 * out[ROW["alike_whole_relative"]] ** 2 + 0.4 * out[ROW["factors_whole"]] ** 4
+    meaning = 0.5 * out[ROW["content_whole"]].clip(0) + 0.5 * out[ROW["terms_whole"]] ** 4
+    visitors = np.expm1(out[ROW["popularity"]])
+    on_page = context.arrays.traits[:, 1].take(context.query.items, mode="clip")
+    known = context.query.items < len(context.arrays.traits)
+    visitors = np.minimum(visitors, np.expm1(on_page * known).sum())
+    trust = 0.7 * visitors / (visitors + SURE) if meaning.any() else 1
+    return 3 * _log(trust * behaviour + (1 - trust) * meaning)
+
+
+def relevance(context: Context, pool: Pool) -> Scores:
+    """A search's matches, with near ties settled by the visitor's taste."""
+    scores = 4 * _log(pool.strengths)
+    if context.model and len(context.taste.items):
+        context.profile = context.profile or profile_of(context, context.taste)
+        logits = _ranker(context).score(describe(context, pool))
+        scores += 0.4 * np.tanh((logits - logits.max()) / 3)
+    return scores
+
+
+def suitability(context: Context, pool: Pool) -> Scores:
+    """Matches for a newcomer's interests, the well-liked among them first."""
+    votes = context.catalog.popularity.scores
+    liked = look_up(pool.items, *_votes_among(pool, votes), context.slots)
+    return log_shares((4 * _log(pool.strengths) + 0.3 * np.log1p(liked)).astype(np.float32))
+
+
+def chance_again(context: Context, pool: Pool) -> Scores:
+    return ranked(context, pool) if context.model else as_proposed(context, pool)
+
+
+def as_proposed(context: Context, pool: Pool) -> Scores:
+    return _log(pool.strengths)
+
+
+def nothing(context: Context, pool: Pool) -> Scores:
+    return _log(np.zeros(len(pool.items), np.float32))
+
+
+def _votes_among(pool: Pool, votes: Floats) -> tuple[NDArray[np.int32], Floats]:
+    known = pool.items[pool.items < len(votes)]
+    return known, votes[known]
+
+
+def _ranker(context: Context) -> Ranker:
+    arrays, query = context.arrays, context.query
+    if query.shelf == "again":
+        return arrays.repeat_ranker or BLEND
+    return (arrays.repeat_ranker if query.repeats else None) or arrays.ranker or BLEND
+
+
+def _log(strengths: Floats) -> Scores:
+    return np.log(np.maximum(strengths, 1e-12, dtype=np.float64))
