@@ -30,5 +30,9 @@ class Unavailable(HandsellError):
     """The store cannot be reached or written now. The same call may succeed later."""
 
 
+class DamagedStore(Unavailable):
+    """The database file is corrupt, or is no database."""
+
+
 class DamagedModel(HandsellError):
     """A model folder is incomplete, altered or of an unknown format."""

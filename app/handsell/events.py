@@ -1,8 +1,35 @@
-"""The kinds of event, and what each says about a visitor."""
+"""An event, its kinds, and what each says about a visitor."""
 
+import re
+from datetime import datetime
 from enum import IntEnum
+from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+MAX_ID_LENGTH = 256
+MAX_AMOUNT = 1e9  # of a value or a quantity
+
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def as_id(value: object) -> str:
+    """The text of an id. Raises ValueError for what cannot be one."""
+    text = str(value) if type(value) is int else value
+    if not isinstance(text, str) or not 0 < len(text) <= MAX_ID_LENGTH:
+        raise ValueError(f"an id is an integer, or text of 1 to {MAX_ID_LENGTH} characters")
+    if text in (".", "..") or (not text.isprintable() and _UNPRINTABLE.search(text)):
+        raise ValueError("an id holds only printable characters, and is not '.' or '..'")
+    return text
+
+
+_IdText = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH)]
+Id = Annotated[str, BeforeValidator(as_id, json_schema_input_type=_IdText | int)]
+
+# ISO 8601, or Unix seconds or milliseconds. One with no zone is in the operator's.
+Time = Annotated[
+    datetime, BeforeValidator(lambda time: time, json_schema_input_type=datetime | float)
+]
 
 
 class Kind(IntEnum):
@@ -40,3 +67,32 @@ BUILT_IN_TYPES = {
     "dislike": EventType(weight=-1),
     "return": EventType(weight=0),
 }
+
+
+class Event(BaseModel):
+    """Something that a user or a guest did with an item."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    item_id: Id
+    user_id: Id | None = None
+    session_id: Id | None = Field(None, description="A guest. With a `user_id`, it is not kept.")
+    type: Id = Field("interaction", description="A built-in type, or one from `handsell.toml`.")
+    timestamp: Time | None = Field(None, description="The time of receipt by default.")
+    value: float | None = Field(
+        None,
+        ge=-MAX_AMOUNT,
+        le=MAX_AMOUNT,
+        strict=True,
+        description="A rating, a play count or a share watched.",
+    )
+    quantity: float = Field(1, ge=1 / MAX_AMOUNT, le=MAX_AMOUNT, strict=True)
+    order_id: Id | None = Field(None, description="Events of one order form a basket.")
+    event_id: Id | None = Field(None, description="Makes a retry count once.")
+    recommendation_id: Id | None = Field(None, description="The list that led to this event.")
+
+    @model_validator(mode="after")
+    def _has_a_visitor(self) -> Self:
+        if self.user_id is None and self.session_id is None:
+            raise ValueError("an event needs a user_id or a session_id")
+        return self

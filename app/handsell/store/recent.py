@@ -1,0 +1,74 @@
+"""The newest events, kept up to date by reading only the visitors who changed."""
+
+from collections.abc import Iterable
+from itertools import chain
+from threading import Lock
+
+import numpy as np
+from numpy.typing import NDArray
+
+from handsell.events import Kind
+from handsell.history import NO_ORDER
+from handsell.store import blocks, visitors
+from handsell.store.blocks import Loose
+from handsell.store.database import Connection, Database, Head
+
+
+class Recent:
+    def __init__(self, database: Database, limit: int):
+        self._database, self._limit = database, limit
+        self._lock = Lock()
+        self._head = Head(imports=-1)
+        self._kept = blocks.joined([])
+
+    def refreshed(self) -> Loose:
+        with self._lock, self._database.reading() as tx:
+            if (tx.head.imports, tx.head.expiries) != (self._head.imports, self._head.expiries):
+                self._kept = self._newest(self._read_all(tx))
+            elif changed := self._changed(tx):
+                others = _only(self._kept, ~np.isin(self._kept.visitors, changed))
+                theirs = blocks.scan(tx, "visitor = ANY(?)", changed, labels=False)
+                self._kept = self._newest(chain([others], theirs))
+            self._head = tx.head
+            return self._kept
+
+    def _read_all(self, tx: Connection) -> Iterable[Loose]:
+        # Each block has an event at its `newest`, so that many blocks bound the time wanted. Only
+        # impressions can make the bound too tight, and then it is lifted.
+        sql = "SELECT newest FROM blocks WHERE import <= ? ORDER BY newest DESC LIMIT 1 OFFSET ?"
+        floor = tx.value(sql, tx.head.imports, self._limit)
+        if floor is not None and floor > NO_ORDER:
+            found = self._newest(blocks.scan(tx, "newest >= ?", floor, labels=False))
+            if len(found.events) == self._limit and found.events["time"][0] >= floor:
+                return [found]
+        return blocks.scan(tx, labels=False)
+
+    def _changed(self, tx: Connection) -> list[int]:
+        heirs = visitors.departed(tx, self._head.departures)
+        written = (
+            "(SELECT DISTINCT +visitor AS key FROM blocks WHERE id >= ? AND import = 0) AS new"
+        )
+        keys = [key for (key,) in tx.gather("key", written, self._head.blocks)]
+        return [*heirs, *heirs.values(), *keys]
+
+    def _newest(self, parts: Iterable[Loose]) -> Loose:
+        """Oldest first, in memory that the limit bounds."""
+        held: list[Loose] = []
+        size, floor = 0, NO_ORDER
+        for part in parts:
+            wanted = (part.events["kind"] != Kind.IMPRESSION) & (part.events["time"] >= floor)
+            held.append(_only(part, wanted))
+            size += len(held[-1].events)
+            if size > 2 * self._limit:
+                held, size = [self._trimmed(held)], self._limit
+                floor = held[0].events["time"][0]
+        return self._trimmed(held)
+
+    def _trimmed(self, parts: list[Loose]) -> Loose:
+        owners, events, _ = blocks.joined(parts)
+        rows = events["time"].argsort(kind="stable")[-self._limit :]
+        return Loose(owners[rows], events.take(rows), b"")
+
+
+def _only(loose: Loose, wanted: NDArray[np.bool_]) -> Loose:
+    return Loose(loose.visitors[wanted], loose.events.compress(wanted), b"")
