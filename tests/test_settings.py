@@ -21,7 +21,8 @@ def load(tmp_path, monkeypatch):
 
 def test_flags_beat_variables_which_beat_the_file_even_within_a_table(load):
     settings = load(
-        "port = 1\nworkers = 1\nhost = 'file'\n[training]\nfactors = 1\nseed = 1\nversions_kept = 1",
+        "port = 1\nworkers = 1\nhost = 'file'\n"
+        "[training]\nfactors = 1\nseed = 1\nversions_kept = 1",
         {"PORT": "2", "WORKERS": "2", "TRAINING__FACTORS": "2", "TRAINING__SEED": "2"},
         port=3,
         workers=None,
