@@ -1,0 +1,1 @@
+"""The routes, one module for each heading of the API's documentation."""

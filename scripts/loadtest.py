@@ -1,0 +1,146 @@
+"""What the HTTP benchmarks share: prepared homes, a server on one core, and wrk on another."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import generated
+import httpx
+
+KEY = "benchmark"
+FACTORS = 64
+HANDSELL = str(Path(sys.executable).with_name("handsell"))
+SERVER_CORE, CLIENT_CORE = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
+
+_REPORT = """
+function done(summary, latency)
+  local e = summary.errors
+  local failures = e.connect + e.read + e.write + e.status + e.timeout
+  print(summary.requests, summary.duration, latency:percentile(99), failures)
+end
+"""
+
+
+class Shop(NamedTuple):
+    """A trained home folder. Its item ids and user ids count up from 0."""
+
+    home: Path
+    items: int
+    events: int
+
+    @property
+    def users(self) -> int:
+        return self.events // generated.EVENTS_A_USER
+
+    def for_you(self) -> str:
+        """A wrk script that asks for a random user's list each time."""
+        path = f'"/v1/users/" .. math.random(0, {self.users - 1}) .. "/recommendations"'
+        return f'function request() return wrk.format("GET", {path}) end'
+
+
+class Served(NamedTuple):
+    url: str
+    pid: int
+
+
+class Load(NamedTuple):
+    requests: int
+    seconds: float
+    p99_ms: float
+
+    @property
+    def rate(self) -> float:
+        return self.requests / self.seconds
+
+
+def prepare(work: Path, items: int) -> Shop:
+    """Generate, import and train, unless an earlier run did. Delete the folder to start afresh."""
+    events = max(50 * min(items, 10_000), 10 * items)
+    shop = Shop(work.absolute() / f"items-{items}", items, events)
+    if not (done := shop.home / "prepared").exists():
+        print(f"Preparing {items:,} items and {events:,} events in {shop.home}", file=sys.stderr)
+        shutil.rmtree(shop.home, ignore_errors=True)
+        generated.write(shop.home, items, events)
+        handsell(shop.home, "import", "items", str(shop.home / "items.csv"))
+        handsell(shop.home, "import", "events", str(shop.home / "events.csv"))
+        handsell(shop.home, "train", "--factors", str(FACTORS))
+        done.touch()
+    return shop
+
+
+@contextmanager
+def scratch_copy(shop: Shop) -> Iterator[Shop]:
+    """On the same disk, for a benchmark that writes."""
+    with tempfile.TemporaryDirectory(dir=shop.home.parent) as folder:
+        for part in ("data", "models"):
+            shutil.copytree(shop.home / part, Path(folder, part))
+        yield shop._replace(home=Path(folder))
+
+
+def handsell(home: Path, *arguments: str, **variables: str) -> None:
+    environment = _variables(home) | variables
+    subprocess.run([HANDSELL, *arguments], env=environment, stdout=sys.stderr, check=True)
+
+
+@contextmanager
+def serve(
+    home: Path, command: Sequence[str] = (HANDSELL, "serve"), **variables: str
+) -> Iterator[Served]:
+    """One worker on one core, with its log written to a file."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+    pinned = ["taskset", "-c", str(SERVER_CORE), *command, "--port", str(port)]
+    with (
+        tempfile.TemporaryFile("w+") as log,
+        subprocess.Popen(
+            pinned, env=_variables(home) | variables, stdout=log, stderr=log
+        ) as server,
+    ):
+        try:
+            url = f"http://127.0.0.1:{port}"
+            deadline = time.monotonic() + 600
+            while not _is_ready(url):
+                if server.poll() is not None or time.monotonic() > deadline:
+                    log.seek(0)
+                    sys.exit(f"The server did not start:\n{log.read()}")
+                time.sleep(0.1)
+            yield Served(url, server.pid)
+        finally:
+            server.terminate()
+
+
+def wrk(url: str, script: str, seconds: int, connections: int = 16) -> Load:
+    """Any failed request ends the benchmark, since refusals are quick."""
+    with tempfile.NamedTemporaryFile("w", suffix=".lua") as file:
+        file.write(f"math.randomseed({time.time_ns() % 2**31})\n{script}\n{_REPORT}")
+        file.flush()
+        options = [f"-c{connections}", f"-d{seconds}s", "-t1", "--timeout=30s", "-s", file.name]
+        command = ["taskset", "-c", str(CLIENT_CORE), "wrk", *options, f"-HX-API-Key: {KEY}", url]
+        output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    requests, microseconds, p99, failures = map(int, output.splitlines()[-1].split())
+    if failures or not requests:
+        sys.exit(f"Requests failed:\n{output}")
+    return Load(requests, microseconds / 1e6, p99 / 1000)
+
+
+def _variables(home: Path) -> dict[str, str]:
+    outside = {name: text for name, text in os.environ.items() if not name.startswith("HANDSELL_")}
+    return outside | {
+        "HANDSELL_HOME": str(home),
+        "HANDSELL_API_KEY": KEY,
+        "HANDSELL_TRAINING__AUTOMATIC": "false",
+    }
+
+
+def _is_ready(url: str) -> bool:
+    with suppress(httpx.TransportError):
+        return httpx.get(f"{url}/health/ready", trust_env=False).is_success
+    return False
