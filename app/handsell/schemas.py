@@ -6,14 +6,15 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from handsell.events import Id, Time
-from handsell.shelves import Base, Dial, Filter, Goal
+from handsell.shelves import Base, Dial, Dials, Filter, Goal, Rules, Text
 
 MAX_IDS = 1000
 MAX_COUNT = 100
 MAX_SHELVES = 20
 
 Ids = Annotated[list[Id], Field(max_length=MAX_IDS)]
-Words = Annotated[str, Field(min_length=1, max_length=2000)]
+Words = Annotated[Text, Field(max_length=2000)]
+FieldName = Annotated[Text, Field(max_length=256)]
 
 ReasonKind = Literal[
     "because_of",
@@ -75,7 +76,7 @@ class Options(BaseModel):
     diversity: Dial | None = Field(None, description="Spread the list out; 0 turns this off.")
     freshness: Dial | None = Field(None, description="Favour young items; 0 turns this off.")
     novelty: Dial | None = Field(None, description="Favour little-known items; 0 turns this off.")
-    fields: Annotated[list[str], Field(max_length=MAX_IDS)] | None = Field(
+    fields: Annotated[list[FieldName], Field(max_length=MAX_IDS)] | None = Field(
         None, description="Item fields to return; `*` is every field that the caller may see."
     )
     cursor: Annotated[str, Field(max_length=6000)] | None = Field(
@@ -126,12 +127,13 @@ class PageRequest(Context):
 class Reason(BaseModel):
     kind: ReasonKind
     item_id: str | None = Field(None, description="The item that led to this one.")
+    title: str | None = Field(None, description="That item's, if `fields` asks for titles.")
     count: int | None = Field(None, description="How many baskets hold both.")
 
 
 class Recommended(BaseModel):
     item_id: str
-    score: float = Field(description="Before re-ranking, so it need not fall down the list.")
+    score: float = Field(description="After re-ranking. It compares only within one list.")
     reason: Reason
     fields: dict[str, Any] = Field({}, description="Those asked for that the item has.")
 
@@ -182,6 +184,8 @@ class ShelfSummary(BaseModel):
     name: str
     base: Base
     needs_item_ids: bool
+    dials: Dials = Field(description="Those in force when a request sets none.")
+    rules: Rules = Field(description="As in handsell.toml; in an experiment, the first arm's.")
     arms: list[str] = Field(description="Empty unless the shelf has an experiment.")
 
 

@@ -15,7 +15,8 @@ MAX_DEPTH = 500
 MAX_FILTER_LENGTH = 2000
 
 Dial = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
-Filter = Annotated[str, Field(min_length=1, max_length=MAX_FILTER_LENGTH)]
+Text = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
+Filter = Annotated[Text, Field(max_length=MAX_FILTER_LENGTH)]
 Goal = Literal["click", "purchase"]
 
 
