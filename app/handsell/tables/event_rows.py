@@ -1,0 +1,189 @@
+"""A table's rows as events."""
+
+import re
+import shlex
+from collections import Counter
+from collections.abc import Collection
+from functools import cached_property
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from handsell.errors import BadInput
+from handsell.events import MAX_AMOUNT
+from handsell.tables.cells import Column
+from handsell.tables.columns import bare, choose_columns, ignored, knows
+from handsell.tables.reading import open_table
+from handsell.tables.spelling import matching, snake_case
+from handsell.tables.table import Cells, ReadOptions, Rows, by_value, mask
+from handsell.tables.vocabulary import EVENT_FIELDS, TYPE_NAMES
+
+_VISITORS = ["user_id", "session_id", "order_id"]
+_IDS = [*_VISITORS, "item_id", "event_id", "recommendation_id"]
+_MIGHT_MATTER = {
+    "timestamp": re.compile(r"date|time|_at$"),
+    "user_id": re.compile(r"user|customer|client|member"),
+    "rating": re.compile(r"rating|score"),
+}
+
+
+class EventFile:
+    def __init__(
+        self, path: Path, options: ReadOptions, types: Collection[str], default_type: str | None
+    ):
+        if unknown := options.columns.keys() - EVENT_FIELDS.keys():
+            raise BadInput(
+                f"--map: events have no {min(unknown)}. They have {', '.join(EVENT_FIELDS)}."
+            )
+        self.table = table = open_table(path, options, knows(EVENT_FIELDS, options))
+        chosen = choose_columns(table, EVENT_FIELDS, [_VISITORS, ["item_id"]])
+        self.columns = {field: Column(table, position) for field, position in chosen.items()}
+        self._place_time()
+        # In other people's files, a position is a slot in a list.
+        if {*_IDS, "position"} <= set(table.names):
+            self.columns["position"] = Column(table, table.names.index("position"))
+
+        self._known_types = ", ".join(types)
+        self._types = {
+            bare(other): name for name, others in TYPE_NAMES.items() for other in others.split()
+        }
+        self._types |= {bare(name): name for name in types} | {name: name for name in types}
+        if default_type and not self._type_named(default_type):
+            raise BadInput(f"--type {default_type} is unknown. The types are {self._known_types}.")
+        self._given_type = default_type and self._type_named(default_type)
+        self._counts: Counter[str] = Counter()
+
+    def convert(self, rows: Rows) -> list[pa.RecordBatch]:
+        """The sound rows as events. The others are added to `rows.bad`."""
+        columns = self.columns
+        found = {field: columns[field].ids(rows) for field in _IDS if field in columns}
+        rows.refuse(found["item_id"].is_null(), f"it has no {columns['item_id'].label}")
+        visitors = [field for field in _VISITORS if field in columns]
+        nobody = pc.coalesce(*(found[field] for field in visitors)).is_null()
+        rows.refuse(nobody, f"it has no {' or '.join(columns[field].label for field in visitors)}")
+
+        if "timestamp" in columns:
+            found["timestamp"] = times = columns["timestamp"].times(rows, columns.get("time"))
+            cause = f"{columns['timestamp'].label} {{}} is before 1970"
+            rows.refuse(
+                pc.less(times.cast(pa.int64()), 0),
+                cause,
+                rows.columns[columns["timestamp"].position],
+            )
+        if "position" in columns:
+            found["position"] = pc.abs(self._amounts(rows, "position")).cast(pa.int64(), safe=False)
+        amounts = {
+            f: self._amounts(rows, f) for f in ("rating", "value", "quantity") if f in columns
+        }
+        found["type"] = self._row_types(rows)
+        if "rating" in amounts:
+            amounts["rating"] = self._ratings(amounts["rating"])
+        if values := [amounts[field] for field in ("rating", "value") if field in amounts]:
+            found["value"] = pc.coalesce(*values).cast(pa.float32())
+        kept = rows.sound()
+        if "quantity" in amounts:
+            quantity = amounts["quantity"]
+            found["type"] = self._with_returns(rows, found["type"], quantity)
+            none = mask(pc.less(pc.abs(quantity), 1 / MAX_AMOUNT))
+            # Exports fill the column with 0 for views and clicks.
+            nothing_bought = none & mask(pc.is_in(found["type"], pa.array(["purchase", "return"])))
+            self._counts["Rows with a quantity of 0, left out"] += (nothing_bought & kept).sum()
+            found["quantity"] = pc.if_else(none, None, pc.abs(quantity)).cast(pa.float32())
+            kept = rows.sound() & ~nothing_bought
+        events = pa.record_batch(found)
+        return [events if kept.all() else events.filter(kept)]
+
+    def meaning(self, field: str) -> str:
+        return {"time": "timestamp's time of day", "rating": "value, a rating"}.get(field, field)
+
+    def notes(self) -> list[str]:
+        """What was assumed and what was changed, once the file has been read."""
+        notes = [f"{what}: {count:,}." for what, count in self._counts.items() if count]
+        if "type" not in self.columns and not self._given_type:
+            notes.insert(
+                0,
+                f"With no column for it, the type is {self._default_type} (see --type).",
+            )
+        used = {column.position for column in self.columns.values()} | ignored(self.table)
+        unused = [name for n, name in enumerate(self.table.names) if n not in used]
+        for field, pattern in _MIGHT_MATTER.items():
+            likely = [name for name in unused if pattern.search(snake_case(name))]
+            if likely and field not in self.columns:
+                notes.append(
+                    f"If {likely[0]} is the {field}, add --map {field}={shlex.quote(likely[0])}"
+                )
+        return notes
+
+    def _place_time(self) -> None:
+        clock = self.columns.pop("time", None)
+        if clock and self.columns.setdefault("timestamp", clock) is not clock:
+            first = next(self.table.batches(), None)
+            cells = first.columns[clock.position] if first else pa.array([], pa.string())
+            if pc.any(matching(cells, r"(1899-12-3\d )?\d\d?:\d\d.*")).as_py():
+                self.columns["time"] = clock
+
+    @cached_property
+    def _default_type(self) -> str:
+        if self._given_type:
+            return self._given_type
+        if not self.columns.keys().isdisjoint({"order_id", "quantity"}):
+            return "purchase"
+        return "rating" if "rating" in self.columns else "interaction"
+
+    def _type_named(self, text: str) -> str | None:
+        return self._types.get(text) or self._types.get(bare(text))
+
+    def _row_types(self, rows: Rows) -> Cells:
+        if "type" not in self.columns:
+            return pa.repeat(self._default_type, len(rows))
+        column = self.columns["type"]
+        cells = column.text(rows)
+        types = by_value(cells, self._type_named, pa.string())
+        rows.refuse(
+            pc.and_(cells.is_valid(), types.is_null()),
+            f"{column.label} {{}} is not one of {self._known_types} (add it under [event_types] "
+            f"in handsell.toml, or pass --ignore {column.flag})",
+            cells,
+        )
+        return types.fill_null(self._default_type)
+
+    def _amounts(self, rows: Rows, field: str) -> pa.Array:
+        column = self.columns[field]
+        amounts = column.numbers(rows)
+        huge = pc.greater(pc.abs(amounts), MAX_AMOUNT)
+        rows.refuse(
+            huge, f"{column.label} {{}} is over {MAX_AMOUNT:,.0f}", rows.columns[column.position]
+        )
+        return pc.if_else(huge, None, amounts)
+
+    def _ratings(self, ratings: pa.Array) -> pa.Array:
+        is_zero = pc.equal(ratings, 0)
+        if not pc.any(is_zero).as_py() or not self._zero_is_unrated:
+            return ratings
+        keep = f"--type rating --map value={self.columns['rating'].flag}"
+        what = f'Ratings of 0, taken as "not rated" ({keep} keeps them)'
+        self._counts[what] += mask(is_zero).sum()
+        return pc.if_else(is_zero, None, ratings)
+
+    @cached_property
+    def _zero_is_unrated(self) -> bool:
+        """Not on a scale of thumbs (0 and 1), nor on one that runs below zero."""
+        highest = 0.0
+        for rows in self.table.batches():
+            span = pc.min_max(self.columns["rating"].numbers(rows)).as_py()
+            if (span["min"] or 0) < 0:
+                return False
+            highest = max(highest, span["max"] or 0)
+        return highest != 1
+
+    def _with_returns(self, rows: Rows, types: Cells, quantity: pa.Array) -> Cells:
+        negative = pc.less(quantity, 0).fill_null(False)
+        if not pc.any(negative).as_py():
+            return types
+        returnable = pc.is_in(types, pa.array(["purchase", "interaction", "return"]))
+        rows.refuse(pc.and_not(negative, returnable), "a {} cannot have a negative quantity", types)
+        self._counts["Negative quantities, taken as returns"] += (
+            mask(negative) & rows.sound()
+        ).sum()
+        return pc.if_else(negative, "return", types)

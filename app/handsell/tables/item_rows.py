@@ -1,0 +1,149 @@
+"""A table's rows as items."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from handsell.errors import BadInput
+from handsell.events import as_id
+from handsell.items import MAX_LIST_LENGTH, MAX_NUMBER, MAX_TEXT_LENGTH
+from handsell.tables.cells import Column
+from handsell.tables.columns import bare, choose_columns, ignored, knows
+from handsell.tables.escaping import unescape
+from handsell.tables.field_types import TYPES, Evidence
+from handsell.tables.reading import open_table
+from handsell.tables.spelling import is_code, snake_case
+from handsell.tables.table import ReadOptions, Rows, mask, quoted
+from handsell.tables.vocabulary import ITEM_FIELDS
+
+BUILT_IN = {
+    "item_id": "id",
+    "title": "text",
+    "description": "text",
+    "published_at": "moment",
+    "expires_at": "moment",
+    "available": "boolean",
+    "group_id": "id",
+}
+_TYPE_WORDS = {kind: f"a {kind}" for kind in TYPES} | {"text": "text"}
+_NA_IS_A_VALUE = re.compile(r"title|.*(country|region|continent).*")  # Namibia, North America
+
+
+class ItemFile:
+    def __init__(
+        self, path: Path, options: ReadOptions, stored: Mapping[str, str], given: Mapping[str, str]
+    ):
+        """`stored` are the catalogue's field types, and `given` those that the user named."""
+        self.table = table = open_table(path, options, knows(ITEM_FIELDS, options))
+        self._is_export = table.names[: len(BUILT_IN)] == list(BUILT_IN)
+        chosen = choose_columns(table, ITEM_FIELDS, [["item_id"]])
+        self.columns = {field: Column(table, position) for field, position in chosen.items()}
+        for position in sorted(set(range(len(table.names))) - {*chosen.values(), *ignored(table)}):
+            if field := self._field_name(table.names[position], stored):
+                self._add(field, Column(table, position))
+        self._filled: set[str] = set()
+        self.types = self._types(stored, given)
+
+    def convert(self, rows: Rows) -> list[pa.RecordBatch]:
+        """The sound rows as items. The others are added to `rows.bad`."""
+        items = pa.record_batch({field: self._values(rows, field) for field in self.columns})
+        rows.refuse(items["item_id"].is_null(), f"it has no {self.columns['item_id'].label}")
+        sound = rows.sound()
+        self._filled.update(f for f in self.columns if items[f].null_count < len(items))
+        # A JSON record that lacks a key leaves that field alone, so it goes in a batch without it.
+        present = np.array(
+            [mask(rows.columns[c.position].is_valid()) for c in self.columns.values()]
+        )
+        if present.all():
+            return [items.filter(sound)]
+        shapes, shape = np.unique(present[:, sound], axis=1, return_inverse=True)
+        items = items.filter(sound)
+        return [
+            items.filter(shape.ravel() == n).select(np.flatnonzero(keys).tolist())
+            for n, keys in enumerate(shapes.T)
+        ]
+
+    def meaning(self, field: str) -> str:
+        return field if field in BUILT_IN else f"{field}, {_TYPE_WORDS[self.types[field]]}"
+
+    def notes(self) -> list[str]:
+        return [] if "title" in self.columns else ["No column is the title (see --map title=)."]
+
+    def stored_types(self) -> dict[str, str]:
+        """The types that later files must keep to. A field with no values has none yet."""
+        return {f: "text" if t == "date" else t for f, t in self.types.items() if f in self._filled}
+
+    def _field_name(self, name: str, stored: Mapping[str, str]) -> str:
+        if self._is_export or name in stored:
+            return unescape(pa.array([name]), "name")[0].as_py()
+        return next((field for field in stored if bare(field) == bare(name)), snake_case(name))
+
+    def _add(self, field: str, column: Column) -> None:
+        try:
+            as_id(field)
+        except ValueError:
+            raise self.table.error(f"{quoted(field)} cannot be a field's name.") from None
+        if field in self.table.options.columns:
+            field = f"{field}_in_file"  # --map gave this name to another column
+        if field in self.columns:
+            first, second = self.columns[field].position + 1, column.position + 1
+            raise self.table.error(
+                f"columns {first} and {second} are both {field}. "
+                f"Add --ignore {second} or --map another_name={second}"
+            )
+        self.columns[field] = column
+
+    def _types(self, stored: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]:
+        fields = {bare(c.name): f for f, c in self.columns.items()} | {
+            bare(f): f for f in self.columns
+        }
+        for name, kind in given.items():
+            if kind not in TYPES or fields.get(bare(name), "item_id") in BUILT_IN:
+                own = ", ".join(field for field in self.columns if field not in BUILT_IN)
+                raise BadInput(
+                    f"--field-type {name}={kind}: give one of the file's own fields ({own}) "
+                    f"and one of {', '.join(TYPES)}."
+                )
+        types = {**stored, **{fields[bare(name)]: kind for name, kind in given.items()}, **BUILT_IN}
+        evidence = {f: Evidence(column, f) for f, column in self.columns.items() if f not in types}
+        for rows in self.table.batches() if evidence else []:
+            for each in evidence.values():
+                each.add(rows)
+        return {f: types.get(f) or evidence[f].field_type(self._is_export) for f in self.columns}
+
+    def _values(self, rows: Rows, field: str) -> pa.Array:
+        column = self.columns[field]
+        match self.types[field]:
+            case "id":
+                return column.ids(rows)
+            case "date":
+                return column.times(rows)
+            case "boolean":
+                return column.booleans(rows)
+            case "number":
+                numbers = column.numbers(rows)
+                rows.refuse(
+                    pc.greater(pc.abs(numbers), float(MAX_NUMBER)), f"{column.label} is too large"
+                )
+                return numbers
+            case "list":
+                lists = column.lists(rows)
+                too_long = pc.greater(pc.list_value_length(lists), MAX_LIST_LENGTH)
+                rows.refuse(too_long, f"{column.label} has over {MAX_LIST_LENGTH:,} entries")
+                _refuse_unstorable(column, rows)
+                return lists
+        _refuse_unstorable(column, rows)
+        if _NA_IS_A_VALUE.fullmatch(field):
+            return column.text(rows, missing=["", "NULL", "\\N", "#N/A"])
+        return column.codes(rows) if is_code(field) else column.text(rows)
+
+
+def _refuse_unstorable(column: Column, rows: Rows) -> None:
+    cells = rows.columns[column.position]
+    too_long = pc.greater(pc.utf8_length(unescape(cells, column.name)), MAX_TEXT_LENGTH)
+    rows.refuse(too_long, f"{column.label} has over {MAX_TEXT_LENGTH:,} characters")
+    rows.refuse(pc.match_substring(cells, "\0"), f"{column.label} holds a NUL character")

@@ -1,0 +1,112 @@
+"""Counts events as they are read, to find what will hurt the lists."""
+
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from handsell.tables.table import quoted
+
+SAMPLE_ROWS = 1_000_000  # repeat visitors are counted in the first rows, to bound memory
+FEW_VISITORS = 20
+
+
+class Survey:
+    def __init__(self) -> None:
+        self.events = 0
+        self.untimed = 0
+        self.future = 0
+        self.types: Counter[str] = Counter()
+        self.span: list[datetime] = []
+        self.ratings: list[float] = []
+        self._busy: Counter[str] = Counter()
+        self._sample: list[pa.RecordBatch] = []
+        self._items: list[pa.RecordBatch] = []
+
+    def add(self, events: pa.RecordBatch) -> None:
+        if not len(events):
+            return
+        names = events.schema.names
+        self.types.update(
+            dict(
+                zip(*(c.to_pylist() for c in events["type"].value_counts().flatten()), strict=True)
+            )
+        )
+        self.untimed += events["timestamp"].null_count if "timestamp" in names else len(events)
+        if "timestamp" in names:
+            self.span = _widened(self.span, events["timestamp"])
+            ahead = pc.greater(events["timestamp"], datetime.now(UTC) + timedelta(days=1))
+            self.future += ahead.true_count
+        if "value" in names:
+            ratings = events["value"].filter(pc.equal(events["type"], "rating"))
+            self.ratings = _widened(self.ratings, ratings)
+
+        visitors = pc.coalesce(
+            *(events[n] for n in ("user_id", "session_id", "order_id") if n in names)
+        )
+        ids, counts = visitors.value_counts().flatten()
+        busy = pc.greater(counts, len(events) // 1000)  # so a share is off by 0.1% at most
+        self._busy.update(
+            dict(zip(ids.filter(busy).to_pylist(), counts.filter(busy).to_pylist(), strict=True))
+        )
+        if self.events < SAMPLE_ROWS:
+            self._sample.append(pa.record_batch({"visitor": visitors, "item": events["item_id"]}))
+        self._items.append(pa.RecordBatch.from_struct_array(events["item_id"].value_counts()))
+        if sum(map(len, self._items[1:])) > SAMPLE_ROWS:
+            self._items = self._item_counts().combine_chunks().to_batches()
+        self.events += len(events)
+
+    def item_count(self) -> int:
+        return len(self._item_counts())
+
+    def warnings(self, catalogue: pa.ChunkedArray) -> list[str]:
+        """`catalogue` holds the ids of the items that have fields."""
+        found = []
+        items = self._item_counts()
+        lacking = items.filter(pc.invert(pc.is_in(items["values"], catalogue.combine_chunks())))
+        if not len(catalogue):
+            found.append(
+                "The catalogue is empty, so items have no titles. See `handsell import items`."
+            )
+        elif len(lacking):
+            examples = ", ".join(map(quoted, lacking["values"][:3].to_pylist()))
+            found.append(
+                f"Events for items that the catalogue lacks: {pc.sum(lacking['counts']).as_py():,} "
+                f"({len(lacking):,} of {len(items):,} items, such as {examples}). "
+                "Those items can be recommended, with no title or fields."
+            )
+        for visitor, count in self._busy.most_common(1):
+            if count >= max(self.events / 10, 10):
+                found.append(
+                    f"One user, {quoted(visitor)}, has {count / self.events:.0%} of all events. "
+                    "If that id stands for all guests, or for a robot, empty it in the file."
+                )
+        pairs = pa.Table.from_batches(self._sample).group_by(["visitor", "item"]).aggregate([])
+        items_each = pc.value_counts(pairs["visitor"]).field("counts")
+        repeaters = pc.greater(items_each, 1).true_count
+        if repeaters < FEW_VISITORS or (
+            self.events <= SAMPLE_ROWS and repeaters < len(items_each) / 20
+        ):
+            found.append(
+                f"Too few users have two items or more: {repeaters:,} of {len(items_each):,}. "
+                "Lists are learnt from items that share a user, so they will lean on popularity."
+            )
+        if self.future:
+            found.append(
+                f"Events dated in the future: {self.future:,}. Check the dates and their order."
+            )
+        return found
+
+    def _item_counts(self) -> pa.Table:
+        summed = (
+            pa.Table.from_batches(self._items)
+            .group_by("values", use_threads=False)
+            .aggregate([("counts", "sum")])
+        )
+        return summed.select(["values", "counts_sum"]).rename_columns(["values", "counts"])
+
+
+def _widened(span: list, values: pa.Array) -> list:
+    ends = [*span, *(end for end in pc.min_max(values).as_py().values() if end is not None)]
+    return [min(ends), max(ends)] if ends else []
