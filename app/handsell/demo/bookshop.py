@@ -15,7 +15,7 @@ from handsell.demo import Files
 READERS = 1200
 DAY = 86_400
 NEW_BOOKS = 14  # shelved in the last month
-TALKED_ABOUT = 8  # books that sell far better than usual in the last few days
+TALKED_ABOUT = 8  # books that sell far better than usual since yesterday
 GIFT_GENRES = {"children", "poetry", "humour"}
 
 Row = dict[str, Any]
@@ -58,14 +58,16 @@ class Bookshop:
             yield book | {"price": price, "published_at": _moment(shelved)}
 
     def year_of(self, reader: str) -> Iterator[Row]:
-        """One reader's visits. Each has a look at a few books and ends in an order."""
-        loves = [self._pick(self.fame) for _ in range(self.random.choice([1, 1, 2]))]
+        """One reader's visits. Each is a look at a few books, and then an order."""
+        loves = [self.pick(self.fame) for _ in range(self.random.choice([1, 1, 2]))]
         taste = self.kinship[loves].sum(axis=0) + 0.002
-        days_ago = self.random.uniform(0.02, 365, 3 + self.random.poisson(4))
+        days_ago = 0.02 + 365 * self.random.random(3 + self.random.poisson(4)) ** 1.4  # it grows
         owned: list[int] = []
         for visit, at in enumerate(np.sort(self.now - DAY * days_ago), 1):
             basket = self._basket(taste, owned, at)
-            looked_at = [self._pick(self._wish(taste, owned + basket, at)), *basket]
+            looked_at = basket.copy()
+            if self.random.random() < 0.25:
+                looked_at.insert(0, self.pick(self._wish(taste, owned + basket, at)))
             for minute, book in enumerate(looked_at, -len(looked_at)):
                 yield self._event(reader, book, "view", at + 60 * minute)
             for book in basket:
@@ -80,7 +82,7 @@ class Bookshop:
                 basket.append(sequel)
             else:
                 wish = self._wish(self.kinship[basket[0]] + 1e-6, owned + basket, at)
-                basket.append(self._pick(wish))
+                basket.append(self.pick(wish))
         gifts = [book for book in owned[:4] if GIFT_GENRES & _genres(self.books[book])] or owned[:1]
         if gifts and self.random.random() < 0.15:
             basket.append(self.random.choice(gifts))
@@ -89,13 +91,13 @@ class Bookshop:
     def _first_choice(self, taste: NDArray, owned: list[int], at: float) -> int:
         wish = self._wish(taste, owned, at)
         talked_about = [book for book in self.talked_about if wish[book]]
-        if talked_about and self.now - at < 6 * DAY and self.random.random() < 0.7:
+        if talked_about and self.now - at < 1.5 * DAY and self.random.random() < 0.3:
             return self.random.choice(talked_about)
         sequels = [self.sequel[book] for book in owned if book in self.sequel]
         unread = [book for book in sequels if book not in owned]
         if unread and self.random.random() < 0.5:
             return unread[-1]
-        return self._pick(wish)
+        return self.pick(wish)
 
     def _wish(self, taste: NDArray, owned: list[int], at: float) -> NDArray:
         """How likely each book is to be chosen. Few readers start a series in the middle."""
@@ -104,7 +106,7 @@ class Bookshop:
         wish[owned] = 0
         return wish
 
-    def _pick(self, weights: NDArray) -> int:
+    def pick(self, weights: NDArray) -> int:
         return int(np.searchsorted(weights.cumsum(), self.random.random() * weights.sum(), "right"))
 
     def _event(self, reader: str, book: int, kind: str, at: float, order: str = "") -> Row:

@@ -8,6 +8,7 @@ import httpx
 
 from handsell.demo import Files
 from handsell.errors import BadInput, Unavailable
+from handsell.tables.replacing import replacing
 
 COMMIT = "6dd165b555a7b47b2dd36743a425776e641ff50c"
 SOURCE = f"https://raw.githubusercontent.com/zygmuntz/goodbooks-10k/{COMMIT}"
@@ -33,6 +34,7 @@ def download_goodbooks(
     blobs: Mapping[str, str] = BLOBS,
 ) -> Files:
     """Fetch the files that the folder lacks. Each takes its name only once its hash is right."""
+    folder.mkdir(parents=True, exist_ok=True)
     for name, blob in blobs.items():
         if (folder / name).exists():
             continue
@@ -40,9 +42,8 @@ def download_goodbooks(
         content = _fetch(f"{source}/{name}")
         if _git_blob_hash(content) != blob:
             raise Unavailable(f"The {name} that arrived is not the original. Try again. {BY_HAND}")
-        partial = folder / f"{name}.partial"
-        partial.write_bytes(content)
-        partial.replace(folder / name)
+        with replacing(folder / name) as file:
+            file.write(content)
     return find_goodbooks(folder)
 
 
