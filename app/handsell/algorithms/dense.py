@@ -1,7 +1,7 @@
 """Products of tall matrices, in chunks of a fixed size so that no result depends on the cores."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import cache
 from typing import TypeVar
 
@@ -22,7 +22,7 @@ _libraries = cache(ThreadpoolController)
 
 
 def blas_on_one_thread() -> AbstractContextManager[object]:
-    """BLAS's own threads would spin on the cores that ours need, and round differently."""
+    """NumPy's BLAS, whose own threads would spin on the cores that ours need, and round differently."""
     return _libraries().limit(limits=1, user_api="blas")
 
 
@@ -52,3 +52,16 @@ def eigenbasis(gram: Square) -> tuple[Floats, Square]:
     """The eigenvalues, largest first and widened to whole lanes, and their vectors as columns."""
     values, vectors = np.linalg.eigh(gram)
     return widened(values[None, ::-1].clip(0))[0], np.ascontiguousarray(vectors[:, ::-1])
+
+
+def balancing(user_gram: Square, item_gram: Square) -> tuple[Square, Square]:
+    """A and B for which UA and VB give all the scores of U and V, and the least sum of squares.
+
+    Their Gram matrices are then equal. Where a side is near singular, both are the identity.
+    """
+    with suppress(np.linalg.LinAlgError):
+        user_root, item_root = np.linalg.cholesky(user_gram), np.linalg.cholesky(item_gram)
+        left, values, right = np.linalg.svd(user_root.T @ item_root)
+        if values[-1] > 1e-5 * values[0]:
+            return item_root @ right.T / np.sqrt(values), user_root @ left / np.sqrt(values)
+    return np.eye(len(user_gram)), np.eye(len(item_gram))

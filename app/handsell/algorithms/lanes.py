@@ -124,6 +124,54 @@ def total(_: Any, lanes: Any) -> Any:
     return types.float32(_lanes), build
 
 
+@intrinsic
+def above(_: Any, lanes: Any, limit: Any) -> Any:
+    """Bit i says whether lane i is above the limit."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = builder.fcmp_ordered(">", values[0], _repeat(builder, values[1]))
+        return builder.zext(builder.bitcast(bits, ir.IntType(LANES)), ir.IntType(64))
+
+    return types.int64(_lanes, types.float32), build
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The place of the first bit that is set."""
+    return types.int64(types.int64), lambda context, builder, _, values: builder.cttz(
+        values[0], cgutils.true_bit
+    )
+
+
+@intrinsic
+def byte_dots(_: Any, codes: Any, at: Any, query: Any) -> Any:
+    """The dot products of an int16 query with 4 × LANES int8 vectors, as four lanes.
+
+    From codes.flat[at], the vectors are laid out as [pair of columns, vector, 2]. x86 multiplies
+    and adds 16 such pairs in one instruction.
+    """
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        ints, wide = ir.VectorType(_INT, LANES), ir.VectorType(_INT, 2 * LANES)
+        tiles = _address(context, builder, signature, values, ir.VectorType(ir.IntType(8), 32))
+        array = context.make_array(query)(context, builder, values[2])
+        pairs, index = builder.bitcast(array.data, _INT.as_pointer()), array.nitems.type
+        sums = [cgutils.alloca_once_value(builder, ints(None)) for _ in range(4)]
+        with cgutils.for_range(builder, builder.lshr(array.nitems, index(1))) as loop:
+            pair = _repeat(builder, builder.load(builder.gep(pairs, [loop.index]), align=2))
+            pair = builder.sext(builder.bitcast(pair, ir.VectorType(ir.IntType(16), 32)), wide)
+            for lane, so_far in enumerate(sums):
+                tile = builder.add(builder.mul(loop.index, index(4)), index(lane))
+                tile = builder.sext(builder.load(builder.gep(tiles, [tile]), align=1), wide)
+                both = builder.mul(tile, pair)
+                even, odd = (_shuffle(builder, both, both, range(i, 32, 2)) for i in (0, 1))
+                builder.store(builder.add(builder.load(so_far), builder.add(even, odd)), so_far)
+        dots = [builder.sitofp(builder.load(so_far), _FLOATS) for so_far in sums]
+        return context.make_tuple(builder, signature.return_type, dots)
+
+    return types.UniTuple(_lanes, 4)(codes, types.intp, query), build
+
+
 def _teach(operators: tuple[Any, ...], instruction: str) -> None:
     @intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:
