@@ -1,6 +1,7 @@
 """The factorisers by name. Each gives item vectors and the constants that fold-in needs."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,35 +11,45 @@ from handsell.algorithms.arrays import Floats
 from handsell.algorithms.dense import blas_on_one_thread, eigenbasis, gram, rotate
 from handsell.algorithms.fold_in import Factors
 from handsell.algorithms.lanes import widened
-from handsell.algorithms.objective import Side
-from handsell.algorithms.wals import Solver, fit_wals, on_threads
+from handsell.algorithms.objective import Fit, Objective, Side, with_values
+from handsell.algorithms.sgd import fit_sgd
+from handsell.algorithms.svd import truncated_svd
+from handsell.algorithms.wals import LocalRows, Rows, fit_wals
 
-__all__ = ["Factors", "factorize", "from_item_vectors"]
+__all__ = ["Factors", "factorize", "fit", "from_item_vectors"]
 
 
-def factorize(
+def factorize(name: str, weights: csr_array, **settings: Any) -> Factors:
+    """What a model keeps of `fit`."""
+    settings.pop("solver_for", None)  # TEMPORARY
+    vectors, objective = fit(name, weights, **settings)
+    return from_item_vectors(vectors.items, **objective._asdict())
+
+
+def fit(
     name: str,
     weights: csr_array,
     *,
-    targets: Floats | None = None,
-    factors: int,
-    unobserved_weight: float,
-    regularization: float,
-    frequency_exponent: float,
-    sweeps: int,
-    seed: int,
-    solver_for: Callable[[Side], Solver] = on_threads,
-) -> Factors:
-    constants = dict(
-        unobserved_weight=unobserved_weight,
-        regularization=regularization,
-        frequency_exponent=frequency_exponent,
-    )
-    fit = fit_wals(
-        weights, targets=targets, factors=factors, sweeps=sweeps, seed=seed,
-        solver_for=solver_for, **constants,
-    )  # fmt: skip
-    return from_item_vectors(fit.items, **constants)
+    place: Callable[[Side, Floats], Rows] = LocalRows,
+    **settings: Any,
+) -> tuple[Fit, Objective]:
+    """Takes fit_wals's settings. Also gives the loss that this factoriser really minimised."""
+    asked = Objective(*(settings[constant] for constant in Objective._fields))
+    match name:
+        case "wals":
+            return fit_wals(weights, place=place, **settings), asked
+        case "sgd":
+            return fit_sgd(weights, **settings), asked
+        case "svd":
+            targets = settings.get("targets")
+            matrix = weights if targets is None else with_values(weights, weights.data * targets)
+            left, values, right = truncated_svd(matrix, settings["factors"], settings["seed"])
+            return Fit(left * np.sqrt(values), right.T * np.sqrt(values)), Objective(1, 0, 0)
+        case "implicit":
+            from handsell.algorithms.implicit_adapter import fit_implicit  # slow to import
+
+            return fit_implicit(weights, **settings)
+    raise ValueError(f"There is no factorizer called {name}.")
 
 
 def from_item_vectors(

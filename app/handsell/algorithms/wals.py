@@ -1,13 +1,12 @@
 """Weighted alternating least squares: improve every user, then every item, a few times over.
 
-A sweep is cheap, since rows take only two steps (see least_squares.py). Few are needed, since
-each step overshoots on purpose, and the two sides are rebalanced so that neither has to grow slowly
-while the other shrinks. Nothing here can raise the loss.
+A sweep is cheap, since rows take only two steps (see least_squares.py). Few are needed, since each
+row overshoots on purpose, and the sides are rebalanced in one go where sweeps would do it slowly.
+None of this can raise the loss.
 """
 
 from collections.abc import Callable
-from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -16,6 +15,7 @@ from handsell.algorithms.arrays import Floats
 from handsell.algorithms.dense import (
     CHUNK,
     Square,
+    balancing,
     blas_on_one_thread,
     eigenbasis,
     gram,
@@ -31,47 +31,59 @@ RELAXATION = 1.5
 
 
 class Turn(NamedTuple):
-    """What every row of one side needs for half a sweep."""
+    """Half a sweep. Both sides first change basis, so that the fixed one's Gram is diagonal."""
 
-    rotation: Floats  # brings the rows into the basis of `fixed`
-    fixed: Floats
+    rotation: Square
+    fixed_rotation: Square
     spectrum: Floats
     unobserved_weight: float
     relaxation: float
     penalised: bool  # whether the Gram matrix weighted by the rows' penalties is wanted too
 
 
-# Improves all rows of one side in place, and gives the sum of what improve_block gives.
-Solver = Callable[[Floats, Turn], Floats]
-
-
-def improve_block(block: Side, rows: Floats, turn: Turn) -> Floats:
-    """Improve rows in place, and give their Gram matrices: plain, then penalised if wanted."""
-    rank = len(turn.rotation)
+def improve_block(block: Side, rows: Floats, fixed: Floats, turn: Turn) -> Floats:
+    """Rotate and improve rows in place. Gives their Gram matrices: plain, then penalised."""
+    rank, rotation = len(turn.rotation), turn.rotation.astype(np.float32)
     grams = np.zeros((1 + turn.penalised, rank, rank), np.float32)
-    for start in range(0, len(rows), CHUNK):  # each chunk stays in the cache for all of this
+    spare = np.empty((CHUNK, rank), np.float32)
+    for start in range(0, len(rows), CHUNK):  # a chunk stays in the cache for all of this
         chunk, penalties = rows[start : start + CHUNK], block.penalties[start : start + CHUNK]
-        vectors = chunk[:, :rank]
-        vectors[:] = vectors @ turn.rotation
+        vectors, scratch = chunk[:, :rank], spare[: len(chunk)]
+        vectors[:] = np.matmul(vectors, rotation, out=scratch)
         improve_rows(
             block.starts[start:], block.others, block.weights, block.targets, penalties, chunk,
-            turn.fixed, turn.spectrum, turn.unobserved_weight, STEPS, 1e-10, turn.relaxation,
+            fixed, turn.spectrum, turn.unobserved_weight, STEPS, 1e-10, turn.relaxation,
         )  # fmt: skip
         grams[0] += vectors.T @ vectors
         if turn.penalised:
-            vectors = vectors * np.sqrt(penalties[:, None])
-            grams[1] += vectors.T @ vectors
+            np.multiply(vectors, np.sqrt(penalties[:, None]), out=scratch)
+            grams[1] += scratch.T @ scratch
     return grams
 
 
-def on_threads(side: Side) -> Solver:
-    blocks = side.split()
+class Rows(Protocol):
+    """The vectors of one side, wherever they are kept."""
 
-    def solver(rows: Floats, turn: Turn) -> Floats:
-        grams = on_each(lambda part: improve_block(part[1], rows[part[0]], turn), blocks)
-        return reduce(np.add, grams)
+    def improve(self, fixed: Any, turn: Turn) -> list[Floats]:
+        """Rotate the other side's Rows, then call improve_block on each block of these."""
 
-    return solver
+    def vectors(self) -> Floats: ...
+
+
+class LocalRows:
+    def __init__(self, side: Side, start: Floats):
+        self._blocks, self._vectors = side.split(), start
+
+    def improve(self, fixed: Self, turn: Turn) -> list[Floats]:
+        rotate(fixed._vectors, turn.fixed_rotation)
+
+        def work(part: tuple[slice, Side]) -> Floats:
+            return improve_block(part[1], self._vectors[part[0]], fixed._vectors, turn)
+
+        return on_each(work, self._blocks)
+
+    def vectors(self) -> Floats:
+        return self._vectors
 
 
 def fit_wals(
@@ -84,49 +96,41 @@ def fit_wals(
     frequency_exponent: float,
     sweeps: int,
     seed: int,
-    solver_for: Callable[[Side], Solver] = on_threads,
+    place: Callable[[Side, Floats], Rows] = LocalRows,
 ) -> Fit:
     """Minimise the loss in objective.py. `targets` go with `weights.data`, and are 1 by default."""
     w0 = float(unobserved_weight)
     objective = Objective(w0, regularization, frequency_exponent)
     by_user, by_item = Side.both(weights, targets, objective)
     rank = usable_rank(factors, by_user, by_item)
-    users = aligned_zeros(weights.shape[0], rank)
-    items = random_rows(by_item, rank, np.random.default_rng(seed))
-    solve_users, solve_items = solver_for(by_user), solver_for(by_item)
+    start = random_rows(by_item, rank, np.random.default_rng(seed))
+    users, items = place(by_user, aligned_zeros(weights.shape[0], rank)), place(by_item, start)
 
     with blas_on_one_thread():
-        item_grams = gram(items, rank)[None]
-        for_users = for_items = unchanged = np.eye(rank)
+        item_grams = gram(start, rank)[None]
+        for_users = for_items = np.eye(rank)
         for sweep in range(sweeps if rank else 0):
             rebalance = sweep % 2 == 0 and sweep < sweeps - 1  # more often gains nothing
             pace = w0, RELAXATION if sweep else 1.0, rebalance and frequency_exponent != 0
 
             spectrum, basis = eigenbasis(for_items.T @ item_grams[0] @ for_items)
-            rotate(items, for_items @ basis)
-            turn = Turn((for_users @ basis).astype(np.float32), items, spectrum, *pace)
-            user_grams = solve_users(users, turn).astype(np.float64)
+            turn = Turn(for_users @ basis, for_items @ basis, spectrum, *pace)
+            user_grams = _summed(users.improve(items, turn))
 
             spectrum, basis = eigenbasis(user_grams[0])
-            rotate(users, basis)
-            turn = Turn(basis.astype(np.float32), users, spectrum, *pace)
-            item_grams = solve_items(items, turn).astype(np.float64)
+            item_grams = _summed(items.improve(users, Turn(basis, basis, spectrum, *pace)))
 
-            balancing = rebalance and _balancing(basis.T @ user_grams[-1] @ basis, item_grams[-1])
-            for_users, for_items = balancing or (unchanged, unchanged)
-    return Fit(users[:, :rank], items[:, :rank])
+            for_users = for_items = np.eye(rank)
+            if rebalance:
+                for_users, for_items = balancing(basis.T @ user_grams[-1] @ basis, item_grams[-1])
+        return Fit(users.vectors()[:, :rank], items.vectors()[:, :rank])
 
 
-def _balancing(user_gram: Square, item_gram: Square) -> tuple[Square, Square] | None:
-    """A and B for which UA and VB have equal Gram matrices, and all the scores of U and V.
+def _summed(grams: list[Floats]) -> Square:
+    total = np.zeros(grams[0].shape)
+    for part in grams:
+        total += part
+    return total
 
-    Of all such pairs, this has the least penalty. There is none if a side is near singular.
-    """
-    try:
-        user_root, item_root = np.linalg.cholesky(user_gram), np.linalg.cholesky(item_gram)
-    except np.linalg.LinAlgError:
-        return None
-    left, values, right = np.linalg.svd(user_root.T @ item_root)
-    if values[-1] < 1e-5 * values[0]:
-        return None
-    return item_root @ right.T / np.sqrt(values), user_root @ left / np.sqrt(values)
+
+Solver = on_threads = Any  # TEMPORARY

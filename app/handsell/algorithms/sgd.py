@@ -1,0 +1,112 @@
+"""Stochastic gradient descent on the loss in objective.py.
+
+Entries are dealt into a grid of user blocks by item blocks. The cells of one diagonal share no row,
+so threads take them at once without locks, and the seed fixes the result.
+
+The unobserved entries are never visited. Their gradient, and the penalty's, is found for whole rows
+before each epoch from the other side's Gram matrix, and each of a row's entries carries a share.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from handsell.algorithms.arrays import Floats, kernel
+from handsell.algorithms.dense import Square, balancing, blas_on_one_thread, gram, on_each, rotate
+from handsell.algorithms.lanes import LANES, load, repeated, store, total, widened
+from handsell.algorithms.objective import Fit, Objective, Side, random_rows, usable_rank
+
+EPOCHS_A_SWEEP = 5
+FIRST_RATE = 1.0  # falls evenly to zero
+GRID = 8
+
+ENTRY = np.dtype([("user", "i4"), ("item", "i4"), ("weight", "f4"), ("target", "f4")])
+
+
+class Moving(NamedTuple):
+    """One side during an epoch. The arrays have one shape."""
+
+    rows: Floats
+    rates: Floats
+    shares: Floats  # of the gradient that no single entry owns
+
+
+def fit_sgd(
+    weights: csr_array,
+    *,
+    targets: Floats | None = None,
+    factors: int,
+    unobserved_weight: float,
+    regularization: float,
+    frequency_exponent: float,
+    sweeps: int,
+    seed: int,
+) -> Fit:
+    w0, random = float(unobserved_weight), np.random.default_rng(seed)
+    objective = Objective(w0, regularization, frequency_exponent)
+    by_user, by_item = Side.both(weights, targets, objective)
+    rank = usable_rank(factors, by_user, by_item)
+    users, items = random_rows(by_user, rank, random), random_rows(by_item, rank, random)
+    cells, epochs = _dealt(by_user, len(items), random), EPOCHS_A_SWEEP * sweeps
+
+    def penalised(side: Side, rows: Floats) -> Square:
+        return gram(rows * np.sqrt(side.penalties[:, None]), rank)
+
+    with blas_on_one_thread():
+        for epoch in range(epochs if rank else 0):
+            for_users, for_items = balancing(penalised(by_user, users), penalised(by_item, items))
+            rotate(users, for_users)
+            rotate(items, for_items)
+            rate = FIRST_RATE * (1 - epoch / epochs)
+            sides = (
+                _moving(by_user, users, by_item, items, rank, w0, rate),
+                _moving(by_item, items, by_user, users, rank, w0, rate),
+            )
+            for shift in random.permutation(GRID):
+                diagonal = [cells[row * GRID + (row + shift) % GRID] for row in range(GRID)]
+                on_each(lambda entries: _descend(entries, *sides, w0), diagonal)  # noqa: B023
+    return Fit(users[:, :rank], items[:, :rank])
+
+
+def _dealt(by_user: Side, item_count: int, random: np.random.Generator) -> list[NDArray[np.void]]:
+    """The entries of each cell of the grid, shuffled."""
+    users = np.repeat(np.arange(len(by_user.penalties), dtype=np.int32), by_user.counts)
+    entries = np.rec.fromarrays([users, by_user.others, by_user.weights, by_user.targets], ENTRY)
+    entries = np.asarray(entries, ENTRY)[random.permutation(len(users))]
+    cells = (entries["user"] % GRID * GRID + entries["item"] % GRID).astype(np.uint8)
+    ends = np.cumsum(np.bincount(cells, minlength=GRID * GRID))
+    return np.split(entries[np.argsort(cells, kind="stable")], ends[:-1])
+
+
+def _moving(
+    side: Side, rows: Floats, other: Side, fixed: Floats, rank: int, w0: float, rate: float
+) -> Moving:
+    """Each rate is `rate` over the loss's curvature, so that no setting needs its own."""
+    counts, penalties = side.counts.astype(np.float32)[:, None], side.penalties[:, None]
+    unobserved = (w0 * gram(fixed, rows.shape[1])).astype(np.float32)
+    typical = np.average(fixed * fixed, 0, other.counts.astype(np.float32)) * side.weights.mean()
+    curvatures = np.abs(unobserved).sum(axis=0) + penalties + counts * typical
+    rates = np.float32(rate) / (curvatures + 1e-6)
+    return Moving(rows, rates, (rows @ unobserved + rows * penalties) / counts.clip(1))
+
+
+@kernel
+def _descend(entries: NDArray[np.void], users: Moving, items: Moving, w0: float) -> None:
+    width = users.rows.shape[1]
+    for entry in entries:
+        user, item = entry["user"] * width, entry["item"] * width
+        products = reach = repeated(0)
+        for f in range(0, width, LANES):
+            u, v = load(users.rows, user + f), load(items.rows, item + f)
+            products += u * v
+            reach += load(users.rates, user + f) * v * v + load(items.rates, item + f) * u * u
+        slope = (entry["weight"] - w0) * total(products) - entry["weight"] * entry["target"]
+        damping = 1 / (1 + entry["weight"] * total(reach))  # a step never overshoots its entry
+        for f in range(0, width, LANES):
+            u, v = load(users.rows, user + f), load(items.rows, item + f)
+            step = (v * slope + load(users.shares, user + f)) * load(users.rates, user + f)
+            store(users.rows, user + f, u - step * damping)
+            step = (u * slope + load(items.shares, item + f)) * load(items.rates, item + f)
+            store(items.rows, item + f, v - step * damping)
