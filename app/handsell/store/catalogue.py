@@ -11,7 +11,7 @@ import orjson
 
 from handsell.errors import NotFound
 from handsell.store import clock
-from handsell.store.database import Connection, Database
+from handsell.store.database import Connection, Database, Row
 from handsell.store.fields import stored_types
 from handsell.store.records import ItemChanges, ItemRecord, Revision
 
@@ -67,7 +67,8 @@ def edit(
     found = {
         row[0]: row for row in tx.gather(columns, "visible_items WHERE id = ANY(?)", list(ids))
     }
-    edits, rows, replaced = [], [], []
+    rows: list[Row] = []
+    edits, replaced = [], []
     for item_id in ids:
         if row := found.get(item_id):
             key, serial, old = row[1], row[2], State(*row[3:])
@@ -130,7 +131,7 @@ def ids(tx: Connection, keys: list[int]) -> dict[int, str]:
 def changes(database: Database, since: Revision) -> ItemChanges:
     with database.reading() as tx:
         revision, types = tx.head.revision, stored_types(tx)
-        changed = set()
+        changed: set[int] = set()
         # The unary plus keeps the database off the index of keys.
         for column, after in ("change", since.changes), ("import", since.imports):
             if since.items and (column == "change" or revision.imports > since.imports):

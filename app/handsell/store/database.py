@@ -6,12 +6,12 @@ Unlike a sequence's values, those commit in order, so a follower can never skip 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain
 from threading import Lock
-from typing import Any
+from typing import Any, TypeVar
 
 import orjson
 
@@ -22,6 +22,7 @@ PATIENCE = 3  # seconds to wait for a connection, or for another writer
 BUSY = "the database is locked by another writer; try again"
 
 Row = Sequence[Any]
+T = TypeVar("T")
 
 
 @dataclass(slots=True)
@@ -57,10 +58,13 @@ class Connection(ABC):
 
     @abstractmethod
     def pages(self, sql: str, *parameters: object) -> Iterator[list[Any]]:
-        """A long result, a part at a time."""
+        """A long result, a part at a time. A transaction reads one such at a time."""
 
     @abstractmethod
     def begin(self, *, write: bool) -> None: ...
+
+    def roll_back(self) -> None:
+        self.raw.rollback()
 
     def value(self, sql: str, *parameters: object) -> Any:
         rows = self.rows(sql, *parameters)
@@ -90,8 +94,9 @@ class Database(ABC):
     driver_error: type[Exception]
 
     def __init__(self) -> None:
-        self._idle: list[Connection] = []
-        self._writer = Lock()
+        self._readers: list[Connection] = []  # idle ones
+        self._writers: list[Connection] = []  # apart, since only the writer's cache stays valid
+        self._turn = Lock()
 
     @abstractmethod
     def connect(self) -> Connection: ...
@@ -113,70 +118,70 @@ class Database(ABC):
 
     def rows(self, sql: str, *parameters: object) -> list[Any]:
         """One statement that reads, with no transaction around it."""
-        while True:
-            connection, reused = self._take()
-            try:
-                rows = connection.rows(sql, *parameters)
-            except self.driver_error as error:
-                self._give_up(connection, error, retry=reused)
-            else:
-                self._idle.append(connection)
-                return rows
+        connection, rows = self._start(self._readers, lambda first: first.rows(sql, *parameters))
+        self._readers.append(connection)
+        return rows
 
     def reading(self) -> AbstractContextManager[Connection]:
         """A snapshot, which holds up no writer."""
-        return self._transaction(write=False)
+        return self._transaction(self._readers, write=False)
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         """Whole or nothing, and on disk when the block ends."""
-        if not self._writer.acquire(timeout=PATIENCE):
+        if not self._turn.acquire(timeout=PATIENCE):
             raise Unavailable(BUSY)
         try:
-            with self._transaction(write=True) as tx:
+            with self._transaction(self._writers, write=True) as tx:
                 yield tx
                 tx.rows(_SAVE_HEAD, *(getattr(tx.head, name) for name in Head.__annotations__))
         finally:
-            self._writer.release()
+            self._turn.release()
 
     def close(self) -> None:
-        idle, self._idle = self._idle, []
-        while idle:
-            idle.pop().raw.close()
+        for idle in self._readers, self._writers:
+            with suppress(IndexError):
+                while True:
+                    idle.pop().raw.close()
 
     @contextmanager
-    def _transaction(self, *, write: bool) -> Iterator[Connection]:
-        while True:
-            connection, reused = self._take()
-            try:
-                connection.begin(write=write)
-                break
-            except self.driver_error as error:
-                self._give_up(connection, error, retry=reused)
+    def _transaction(self, idle: list[Connection], *, write: bool) -> Iterator[Connection]:
+        connection, _ = self._start(idle, lambda connection: connection.begin(write=write))
         try:
             yield connection
             connection.rows("COMMIT")
         except BaseException as error:
-            connection.raw.close()  # which rolls back, whatever state it is in
+            self._recover(idle, connection)
             if isinstance(error, self.driver_error):
                 raise self.explain(error) from None
             raise
-        self._idle.append(connection)
+        idle.append(connection)
 
-    def _take(self) -> tuple[Connection, bool]:
+    def _start(
+        self, idle: list[Connection], call: Callable[[Connection], T]
+    ) -> tuple[Connection, T]:
+        """Take a connection and make its first call, passing over any that died while idle."""
         try:
-            return self._idle.pop(), True
-        except IndexError:
-            pass
-        try:
-            return self.connect(), False
+            while True:
+                try:
+                    connection, reused = idle.pop(), True
+                except IndexError:
+                    connection, reused = self.connect(), False
+                try:
+                    return connection, call(connection)
+                except self.driver_error:
+                    if self._recover(idle, connection) or not reused:
+                        raise
+                    self.close()  # the others have most likely died with it
         except self.driver_error as error:
             raise self.explain(error) from None
 
-    def _give_up(self, connection: Connection, error: Exception, *, retry: bool) -> None:
-        """Returns if the connection died while idle, as all do when a server restarts."""
-        dead = getattr(connection.raw, "broken", False)
-        connection.raw.close()
-        if not (dead and retry):
-            raise self.explain(error) from None
-        self.close()
+    def _recover(self, idle: list[Connection], connection: Connection) -> bool:
+        """Keep the connection if it lives: on a full disk, a new one may not open."""
+        try:
+            connection.roll_back()
+        except self.driver_error:
+            connection.raw.close()
+            return False
+        idle.append(connection)
+        return True

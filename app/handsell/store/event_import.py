@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from handsell.events import Kind
@@ -27,7 +29,7 @@ class EventImporter:
     def __init__(self, staging: Staging, upload: Upload, progress: Progress):
         self.staging, self.upload, self.progress = staging, upload, progress
         self.events = upload.events
-        self.first_seen: dict[str, float] = {}
+        self.first_seen = np.full(len(upload.item_ids), clock.now())
 
     def run(self) -> EventImport:
         times = self.events["time"]
@@ -63,35 +65,36 @@ class EventImporter:
             codes, chosen = order[part].tolist(), names.take(order[part]).to_pylist()
             with self.staging.step() as tx:
                 directory.look_up(tx, codes, chosen, dry_run=self.staging.dry_run)
+            self.progress(0.15 * part.start / len(names))
         return directory.owners()
 
     def _find_items(self) -> tuple[int, int]:
         """Give events their items' keys. Counts the events and items that lack a description."""
         ids, codes, times = self.upload.item_ids, self.events["item"], self.events["time"]
         counts = np.bincount(codes[self.owners >= 0], minlength=len(ids))
-        earliest = np.full(len(ids), clock.now())
-        np.minimum.at(earliest, codes, np.where(times < FIRST_TIMED, np.inf, times))
-        wanted = np.flatnonzero(counts)
-        names = ids.take(wanted).to_pylist()
-        self.first_seen = dict(zip(names, earliest[wanted].tolist(), strict=True))
-
+        np.minimum.at(self.first_seen, codes, np.where(times < FIRST_TIMED, np.inf, times))
+        self.mentioned = np.flatnonzero(counts)
         keys = -1 - np.arange(len(ids), dtype=np.int32)  # in a dry run, new items keep these
         undescribed = np.zeros(len(ids), bool)
-        for part in slices(len(wanted), NAMES_PER_STEP):
+        for part in slices(len(self.mentioned), NAMES_PER_STEP):
+            chosen = self.mentioned[part]
             with self.staging.step() as tx:
                 limit = tx.head.items if self.staging.dry_run else np.inf
-                edits = self._mention(tx, names[part])
+                edits = self._mention(tx, chosen)
             found = np.array([edit.key for edit in edits])
-            keys[wanted[part]] = np.where(found < limit, found, keys[wanted[part]])
-            undescribed[wanted[part]] = [edit.old.document is None for edit in edits]
+            keys[chosen] = np.where(found < limit, found, keys[chosen])
+            undescribed[chosen] = [edit.old.document is None for edit in edits]
+            self.progress(0.15 + 0.15 * part.start / len(self.mentioned))
         self.events["item"] = keys[codes]
         return int(counts[undescribed].sum()), int(undescribed.sum())
 
-    def _mention(self, tx: Connection, ids: list[str]) -> list[catalogue.Edit]:
+    def _mention(self, tx: Connection, codes: Rows) -> list[catalogue.Edit]:
+        ids = self.upload.item_ids.take(codes).to_pylist()
+        times = dict(zip(ids, self.first_seen[codes].tolist(), strict=True))
         return catalogue.edit(
             tx,
             ids,
-            lambda item_id, old: catalogue.mentioned(old, self.first_seen[item_id]),
+            lambda item_id, old: catalogue.mentioned(old, times[item_id]),
             self.staging.number,
             dry_run=self.staging.dry_run,
         )
@@ -140,9 +143,9 @@ class EventImporter:
         return Loose(self.owners[rows], self.events.take(rows), lines)
 
     def _finish(self, tx: Connection) -> None:
-        self._mention(
-            tx, [name for name in self.staging.edited_items(tx) if name in self.first_seen]
-        )
+        edited = pa.array(self.staging.edited_items(tx), pa.string())
+        is_edited = np.array(pc.is_in(self.upload.item_ids, edited), bool)
+        self._mention(tx, self.mentioned[is_edited[self.mentioned]])
         self._yield_to_live_writes(tx)
         times = self.events["time"]
         last = times.max(where=times < FIRST_TIMED, initial=FIRST_IN_ORDER - 1)

@@ -73,13 +73,13 @@ def sift(
     return fates
 
 
-def _repeats(digests: Digests, claim: Claim) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def _repeats(digests: Digests, claim: Claim) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     """The rows whose digest is not new, and the first row with each, or -1 if it was stored."""
-    order = digests.argsort()
+    order = digests.argsort().astype(np.int32)
     digests = digests[order]
     leads = np.append(True, digests[1:] != digests[:-1])
     digests = digests[leads]
-    firsts = np.minimum.reduceat(order, np.flatnonzero(leads))
+    firsts = np.minimum.reduceat(order, np.flatnonzero(leads), dtype=np.int32)
     firsts[claim(digests)] = -1
     firsts = firsts[np.cumsum(leads, dtype=np.int32) - 1]
     repeated = firsts != order

@@ -43,7 +43,7 @@ def import_items(
             return old.described(old.fields | {"available": False}, WITHDRAWN)
         return old
 
-    outcomes: Counter[str] = Counter()
+    outcomes: Counter[str | None] = Counter()
     with staged(database, dry_run=dry_run) as staging:
         with database.reading() as tx:
             typing.checked(tx, overwritten)

@@ -3,8 +3,8 @@
 import re
 import sqlite3
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -41,12 +41,13 @@ class SQLiteConnection(Connection):
         except sqlite3.Error:
             self.raw.close()
             raise
+        self._pages = self.raw.cursor()
 
     def rows(self, sql: str, *parameters: object) -> list[Any]:
-        return self._execute(sql, parameters).fetchall()
+        return self.raw.execute(_translated(sql), _bound(sql, parameters)).fetchall()
 
     def pages(self, sql: str, *parameters: object) -> Iterator[list[Any]]:
-        cursor = self._execute(sql, parameters)
+        cursor = self._pages.execute(_translated(sql), _bound(sql, parameters))
         while page := cursor.fetchmany(1000):
             yield page
 
@@ -57,26 +58,27 @@ class SQLiteConnection(Connection):
             self.rows("BEGIN")
         self.head = Head(*self.rows("SELECT * FROM head")[0])
 
+    def roll_back(self) -> None:
+        self._pages.close()  # half read, it would hold on to its snapshot
+        self._pages = self.raw.cursor()
+        super().roll_back()
+
     def _wait_for_turn(self) -> None:
         # SQLite's own waiting backs off, and would sleep through the gaps that an import leaves.
         deadline = time.monotonic() + PATIENCE
         self.rows("PRAGMA busy_timeout = 1")
-        while True:
+        while not self.raw.in_transaction:
             try:
                 self.rows("BEGIN IMMEDIATE")
-                break
             except sqlite3.OperationalError as error:
                 if not _is_busy(error) or time.monotonic() > deadline:
                     raise
-        self.rows(f"PRAGMA busy_timeout = {PATIENCE * 1000}")
 
-    def _execute(self, sql: str, parameters: tuple[object, ...]) -> sqlite3.Cursor:
-        if "ANY" in sql:
-            parameters = tuple(
-                orjson.dumps(value).decode() if type(value) is list else value
-                for value in parameters
-            )
-        return self.raw.execute(_translated(sql), parameters)
+
+def _bound(sql: str, parameters: Sequence[object]) -> Sequence[object]:
+    if "ANY" not in sql:
+        return parameters
+    return [orjson.dumps(value).decode() if type(value) is list else value for value in parameters]
 
 
 def _is_busy(error: Exception) -> bool:
@@ -127,11 +129,9 @@ class SQLite(Database):
 
     def scrub(self) -> None:
         # Emptying the log holds up writers while it waits for readers, so it waits only briefly.
-        with self.reading() as connection:
-            connection.raw.executescript(f"""
+        with suppress(sqlite3.OperationalError), closing(self.connect().raw) as raw:
+            raw.executescript("""
                 PRAGMA wal_checkpoint(PASSIVE);
                 PRAGMA busy_timeout = 200;
                 PRAGMA wal_checkpoint(TRUNCATE);
-                PRAGMA busy_timeout = {PATIENCE * 1000};
-                BEGIN;
             """)

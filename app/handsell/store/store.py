@@ -23,6 +23,7 @@ from handsell.store import (
     live,
     opening,
     retention,
+    served,
     state,
     visitors,
 )

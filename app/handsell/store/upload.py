@@ -51,11 +51,14 @@ def gather(
 
     events = np.frombuffer(packed, EVENT)
     events["item"], item_ids = _encoded(items)
+    codes, distinct_names = _encoded(names)
+    pa.default_memory_pool().release_unused()
     buffers = [None, pa.py_buffer(line_ends), pa.py_buffer(lines)]
     return Upload(
         events,
         item_ids,
-        *_encoded(names),
+        codes,
+        distinct_names,
         np.frombuffer(event_ids, np.int64),
         np.repeat(np.arange(len(file_ends) - 1, dtype=np.int32), np.diff(file_ends)),
         pa.Array.from_buffers(pa.large_binary(), count, buffers),

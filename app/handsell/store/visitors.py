@@ -13,7 +13,7 @@ from hashlib import blake2b
 import numpy as np
 from numpy.typing import NDArray
 
-from handsell.history import NO_VISITOR
+from handsell.history import NO_ORDER, NO_VISITOR
 from handsell.store import clock
 from handsell.store.blocks import Keys
 from handsell.store.database import Connection
@@ -31,11 +31,12 @@ class Directory:
     """Says whose each event of an upload is. Names are numbered by the caller."""
 
     def __init__(self, codes: NDArray[np.integer], times: NDArray[np.float64], count: int):
-        self._codes, self._times = codes, times
+        self._codes = codes
+        self._times = np.where(times > clock.now(), NO_ORDER, times)  # a wrong date revives no one
         self._keys = np.full(count, NO_VISITOR, np.int64)
         self._departures: Departures = {}
-        self._newest = np.full(count, -np.inf)
-        np.maximum.at(self._newest, codes, times)
+        self._newest = np.full(count, NO_ORDER)
+        np.maximum.at(self._newest, codes, self._times)
 
     def look_up(
         self, tx: Connection, codes: Sequence[int], names: Sequence[str], *, dry_run: bool = False
