@@ -160,7 +160,7 @@ def tally(
         for link in range(start, stop):  # without a branch: most links miss the pool
             hits[found] = link
             found += np.uint64(slots[np.uint32(targets[link])] != 0)
-        strength = views[each, 0] + views[each, 1]
+        strength = np.float32(3) * views[each, 0] + views[each, 1]
         for hit in range(found):
             slot, weight = np.uint32(slots[np.uint32(targets[hits[hit]])]), weights[hits[hit]]
             for view in range(VIEWS):

@@ -1,5 +1,6 @@
 """The pipeline. Every list, whether served, exported or evaluated, comes from `recommend`."""
 
+import time
 from functools import partial
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from handsell.pipeline.context import Context, Pool
 from handsell.pipeline.query import Query, Ranking
 from handsell.pipeline.scoring import Scores
 from handsell.pipeline.shelves import COUNTED, SHELVES
+from handsell.shelves import BUILT_IN_SHELVES, SEARCH
 
 
 class Round(NamedTuple):
@@ -53,12 +55,13 @@ def recommend(
 
 def warm_up(model: Model | None, catalog: Catalog) -> None:
     """Compile or load the kernels, so that no request waits for one."""
-    some = np.concatenate([catalog.popularity.popular[:2], catalog.newest[:2]])
-    at = float(np.nanmax(catalog.born, initial=0))
-    for shelf in SHELVES.keys() - {"factors", "co-occurrence"}:
-        query = Query(at=at, shelf=shelf, items=some[:1], history=some[1:], text="a word")
-        query.diversity = query.freshness = query.novelty = 0.5
-        recommend(model, catalog, History(), query)
+    stand_in = Catalog.of({"item_id": item_id} for item_id in "abcde")  # the real one may be empty
+    for its_model, its_catalog in (model, catalog), (None, stand_in):
+        some = np.concatenate([its_catalog.popularity.popular[:2], its_catalog.newest[:2]])
+        for shelf in (*BUILT_IN_SHELVES, SEARCH):
+            query = Query(at=time.time(), shelf=shelf, items=some[:1], history=some[1:], text="a b")
+            query.diversity = query.freshness = query.novelty = 0.5
+            recommend(its_model, its_catalog, History(), query)
     none, slots = some[:0], np.zeros(1, np.int32)
     look_up(none, none, np.zeros(0, np.float32), slots)
     closest(np.zeros((1, 1), np.float32), 0, none)

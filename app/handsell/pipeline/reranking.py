@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from handsell.algorithms.arrays import Floats, Ints
 from handsell.algorithms.selection import look_up, pick, rarity, strike
+from handsell.catalog.catalog import Catalog
+from handsell.model.model import Model
 from handsell.pipeline.context import Context, Pool
 from handsell.pipeline.query import NO_ITEMS, Reason
 
@@ -43,6 +45,13 @@ def moves(context: Context, pool: Pool) -> dict[str, Floats]:
         ignored = look_up(items, taste.ignored, taste.times_ignored, context.slots)
         moved["fatigue"] = -FATIGUE * (ignored - PATIENCE).clip(0, 30)
     return moved
+
+
+def likeness_vectors(model: Model | None, catalog: Catalog) -> Floats:
+    """Those in which a list should be varied: meaning where there is text, and else behaviour."""
+    if catalog.content:
+        return catalog.content.vectors
+    return model.arrays.factors.items if model else _NO_VECTORS
 
 
 class Shelf:
@@ -96,10 +105,7 @@ class Shelf:
         self, items: Ints, merits: NDArray[np.float64], count: int
     ) -> tuple[Ints, NDArray[np.float64]]:
         context, catalog = self.context, self.context.catalog
-        if catalog.content:
-            vectors = catalog.content.vectors
-        else:
-            vectors = context.arrays.factors.items if context.model else _NO_VECTORS
+        vectors = likeness_vectors(context.model, catalog)
         chosen = np.array(self.items, np.int32) if self.items else NO_ITEMS
         diversity = 0.0 if self.query.by_count else DIVERSITY * self.query.diversity
         return pick(

@@ -9,15 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from handsell.algorithms import cooccurrence
+from handsell.algorithms import cooccurrence, factorizers
 from handsell.algorithms.arrays import Floats, Ints
 from handsell.algorithms.cooccurrence import Groups, Pairing, pair
-from handsell.algorithms.factorizers import Factors, factorize, from_item_vectors
+from handsell.algorithms.factorizers import Factors, from_item_vectors
 from handsell.algorithms.links import Links
-from handsell.algorithms.objective import Side
 from handsell.algorithms.retrieval import build_index
 from handsell.algorithms.taste import Rules, as_entries, heights, tastes_of
-from handsell.algorithms.wals import Solver, on_threads
 from handsell.catalog.catalog import Catalog
 from handsell.catalog.popularity import Popularity
 from handsell.history import EventLog
@@ -41,7 +39,7 @@ class Workshop:
     zone: tzinfo
     rating_scale: tuple[float, float]
     neighbours: Callable[[Pairing, int], Links] = cooccurrence.best_neighbours
-    solver_for: Callable[[Side], Solver] = on_threads
+    factorize: Callable[..., Factors] = factorizers.factorize
 
 
 class Fitting:
@@ -65,10 +63,7 @@ class Fitting:
 
     @cached_property
     def catalog(self) -> Catalog:
-        """With popularity as this log has it."""
-        log, catalog = self.log, self.shop.catalog
-        popularity = Popularity.of(log.rows(), log.events, catalog.meanings, catalog.size)
-        return catalog.replaced(popularity=popularity)
+        return as_of(self.shop.catalog, self.log)
 
     def factors(self, recipe: Recipe, sweeps: int = SWEEPS) -> Factors:
         constants = recipe.model_dump(
@@ -77,14 +72,13 @@ class Fitting:
         if not self.tastes.nnz:
             return from_item_vectors(np.zeros((self.size, 1)), **constants)
         weights, targets = as_entries(recipe.objective, self.tastes.data, self.mean_rating)
-        return factorize(
+        return self.shop.factorize(
             recipe.factorizer,
             csr_array((weights, self.tastes.indices, self.tastes.indptr), self.tastes.shape),
             targets=None if (targets == 1).all() else targets,
             factors=recipe.factors,
             sweeps=sweeps,
             seed=recipe.seed,
-            solver_for=self.shop.solver_for,
             **constants,
         )
 
@@ -187,6 +181,12 @@ class Fitting:
         leading = np.arange(len(order)) - starts[terms[order]] < TERM_ITEMS
         kept = order[leading]
         return Links.of(_starts_among(starts, leading), items[kept], weights[kept])
+
+
+def as_of(catalog: Catalog, log: EventLog) -> Catalog:
+    """With popularity as this log has it."""
+    popularity = Popularity.of(log.rows(), log.events, catalog.meanings, catalog.size)
+    return catalog.replaced(popularity=popularity)
 
 
 def _starts_among(starts: NDArray[np.integer], kept: NDArray[np.bool_]) -> NDArray[np.int64]:

@@ -16,7 +16,7 @@ from handsell.pipeline.query import NO_ITEMS, Query
 from handsell.settings import Training
 from handsell.training.examples import examples
 from handsell.training.fitting import Fitting, Workshop, hiding
-from handsell.training.measures import Question, accuracy, questions, replay, summary
+from handsell.training.measures import BASELINES, Question, accuracy, questions, replay, summary
 from handsell.training.splits import Case, split
 from handsell.training.tuning import first_guess, tune
 
@@ -26,12 +26,7 @@ FOLD_EFFORT = 4_000_000  # events over all folds
 CHECKS = 2000  # requests kept from the ranker, at most, to score the model
 FEWEST_CHECKS, FEWEST_EXAMPLES = 30, 300
 HIDDEN_ITEMS = 0.02  # of each fold, which stand for items added after training
-SYSTEMS = {
-    "served": "for-you",
-    "popular": "popular",
-    "co-occurrence": "co-occurrence",
-    "factors": "factors",
-}
+SYSTEMS = {"served": "for-you"} | {name: name for name in BASELINES}
 
 
 @dataclass
@@ -74,7 +69,10 @@ def learn(
         progress(f"Fitting without held-out events, round {fold + 1}")
         past, cases, _ = split(log, now=now, cases=REQUESTS + CHECKS - taught, seed=seed, fold=fold)
         fitting, model = _fold_model(past, shop, training, recipe, fold)
-        catalog, kept_back = fitting.catalog, 0 if fold else min(CHECKS, len(cases) // 5)
+        catalog, kept_back = (
+            fitting.catalog,
+            0 if fold else min(CHECKS, max(len(cases) // 5, 2 * FEWEST_CHECKS)),
+        )
         for repeats in _ways(model, catalog, cases) if fold == 0 else list(checks):
             query = Query(at=now, zone=shop.zone, repeats=repeats)
             asked = questions(cases[kept_back:], catalog, model, repeats)
@@ -84,7 +82,7 @@ def learn(
             if fold == 0:
                 held = questions(cases[:kept_back], catalog, model, repeats)
                 checks[repeats] = Check(model, catalog, held, query)
-            progress(f"Replaying {len(asked):,} requests")
+            progress(f"Replaying {len(asked):,} requests" + " with repeats" * repeats)
             rows[repeats] += examples(model, catalog, asked, query, seed)
         taught += len(cases)
         if taught >= REQUESTS or len(cases) < FEWEST_CHECKS:
@@ -133,10 +131,7 @@ def _ways(model: Model, catalog: Catalog, cases: list[Case]) -> list[bool]:
 
 def _ranker(rows: list[Example], check: Check, seed: int, notes: list[str]) -> Ranker | None:
     if len(rows) < FEWEST_EXAMPLES or len(check.asked) < FEWEST_CHECKS:
-        notes.append(
-            f"There is too little to learn from ({len(rows)} examples, where {FEWEST_EXAMPLES} "
-            "are needed), so a fixed blend does the scoring."
-        )
+        notes.append("There is too little data to learn from, so a fixed blend does the scoring.")
         return None
     ranker = fit_ranker(rows, ROW["constant"], seed)
     learnt, blended = check.scores("for-you", ranker), check.scores("for-you", None)

@@ -16,7 +16,7 @@ from handsell.pipeline.query import NO_ITEMS, Query
 from handsell.pipeline.recommend import recommend
 from handsell.training.splits import Case
 
-MEASURES = ("recall", "ndcg", "hit_rate", "mrr")
+BASELINES = ("popular", "co-occurrence", "factors")
 
 
 class Question(NamedTuple):
@@ -26,9 +26,10 @@ class Question(NamedTuple):
     at: float
     answers: Ints
     page: Ints = NO_ITEMS
+    later: Ints = NO_ITEMS  # the request's own history, after the stored one
 
     def asking(self, query: Query) -> Query:
-        return replace(query, at=self.at, items=self.page)
+        return replace(query, at=self.at, items=self.page, history=self.later)
 
 
 def questions(

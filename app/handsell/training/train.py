@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +21,7 @@ from handsell.history import EventLog
 from handsell.model.manifest import Recipe
 from handsell.model.model import Model
 from handsell.settings import Settings
+from handsell.training import cluster as dask_cluster
 from handsell.training.fitting import NEIGHBOURS, Fitting, Workshop
 from handsell.training.learning import learn
 from handsell.training.tuning import fixed_by
@@ -80,13 +83,18 @@ def assemble(
 
 @contextmanager
 def _workshop(
-    log: EventLog, catalog: Catalog, settings: Settings, cluster: str | None
+    log: EventLog, catalog: Catalog, settings: Settings, address: str | None
 ) -> Iterator[Workshop]:
-    space = fit_content(catalog, settings.training.seed)
-    catalog = catalog.replaced(content=Content(space, catalog) if space else None)
-    shop = Workshop(catalog, settings.zone, catalog.meanings.scale_of(log.events))
-    with threadpool_limits(1, "blas"):
-        yield shop
+    with ExitStack() as stack:
+        elsewhere: dict[str, Any] = {}
+        if address:
+            client = stack.enter_context(dask_cluster.connected(address))
+            elsewhere["neighbours"] = partial(dask_cluster.best_neighbours, client)
+            elsewhere["factorize"] = partial(dask_cluster.factorize, client)
+        space = fit_content(catalog, settings.training.seed)
+        catalog = catalog.replaced(content=Content(space, catalog) if space else None)
+        stack.enter_context(threadpool_limits(1, "blas"))
+        yield Workshop(catalog, settings.zone, catalog.meanings.scale_of(log.events), **elsewhere)
 
 
 def _remembered(previous: Model | None, settings: Settings, events: int) -> Recipe | None:
