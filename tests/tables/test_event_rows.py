@@ -132,6 +132,7 @@ def test_a_decimal_mark_is_never_guessed(column, events):
     assert column("value", "1,250", decimal=",") == [1.25]
     assert column("value", "1,250", decimal=".") == [1250]
     assert events("user;item;value;price\n1;a;1.250;2,50\n")[0]["value"] == 1250
+    assert events("user\titem\tvalue\tprice\n1\ta\t1.250\t2,50\n")[0]["value"] == 1250
 
 
 @pytest.mark.parametrize("cell", ["inf", "1e400", "1e10", "about 3", "#DIV/0!", "1.2.3", "--1"])
@@ -143,6 +144,7 @@ def test_what_is_no_number_is_a_bad_row(column, cell):
 def test_ids_stay_text_but_for_a_spreadsheets_point(column):
     cells = ["17850.0", "100.00", "007", "85123A", "1e5", "NA", "NULL", ""]
     assert column("user_id", *cells) == ["17850", "100", "007", "85123A", "1e5", None, None, None]
+    assert column("user_id", "1,000") == ["1,000"]
     assert column("user_id", "1.0", "1.1") == ["1.0", "1.1"]
 
 

@@ -1,8 +1,12 @@
 import json
+from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 
 from handsell.errors import BadInput
+
+day = partial(datetime, tzinfo=UTC)
 
 
 @pytest.fixture
@@ -32,8 +36,9 @@ def field(items):
         ("is_signed", ["1", "0"], [True, False]),
         ("volumes", ["1", "0"], [1, 0]),
         ("available", ["In stock", "0", "Y"], [True, False, True]),
-        ("released", ["31/01/1899", "2024-02-01"], ["1899-01-31", "2024-02-01"]),
-        ("seen", ["2024-01-31 10:00"], ["2024-01-31T10:00:00+00:00"]),
+        ("released", ["31/01/1899", "2024-02-01"], [day(1899, 1, 31), day(2024, 2, 1)]),
+        ("due_date", ["45322", "20240201"], [day(2024, 1, 31), day(2024, 2, 1)]),
+        ("related", ["1,2,3", "4,5,6"], ["1,2,3", "4,5,6"]),
         ("moods", ["a|b", "c", ""], [["a", "b"], ["c"], None]),
         ("tags", ["a | b", *"cdefghijklmn"], [["a", "b"], *map(list, "cdefghijklmn")]),
         ("moods", ["['a', \"b's\"]", '["c|d"]', "[]"], [["a", "b's"], ["c|d"], []]),
@@ -72,12 +77,19 @@ def test_columns_can_be_renamed_or_ignored_and_never_overwrite_each_other(items)
 
 
 def test_json_text_stays_text_unless_its_name_agrees_with_its_look(items):
-    record = {"id": 1, "shelf": "12", "brand": "NA", "price": "9.50", "genres": "a|b", "n": [1, 2]}
+    record = {
+        "id": 1,
+        "shelf": "12",
+        "brand": " Cafe\u0301",
+        "price": "9.50",
+        "genres": "a|b",
+        "n": [1, 2],
+    }
     assert items(json.dumps([record])) == [
         {
             "item_id": "1",
             "shelf": "12",
-            "brand": "NA",
+            "brand": "Café",
             "price": 9.5,
             "genres": ["a", "b"],
             "n": ["1", "2"],

@@ -191,6 +191,21 @@ def test_a_workbook_is_read_from_the_sheet_that_holds_the_table(events, tmp_path
         events(path, sheet="June")
 
 
+def test_a_workbooks_numbers_are_exact_and_its_text_is_not_guessed(items, tmp_path):
+    assert (
+        items(workbook(tmp_path / "a.xlsx", A=[["id", "mass"], ["a", 1.234]]))[0]["mass"] == 1.234
+    )
+    with pytest.raises(BadInput, match="--decimal"):
+        items(workbook(tmp_path / "b.xlsx", A=[["id", "mass"], ["a", "1.234"]]))
+
+
+@pytest.mark.parametrize("saved", ["ann\n7\n", "Customer ID\nann\n7\n"])
+def test_a_list_of_ids_needs_no_header(save, saved):
+    assert list(read_columns(save(saved), ["user_id"], [["user_id"]])) == [
+        {"user_id": ["ann", "7"]}
+    ]
+
+
 def test_columns_of_ids_can_be_read_by_name(save):
     path = save("History,Product ID\n1 2,17850.0\n,007\n")
     found = read_columns(path, ["user_id", "history", "item_id"], [["user_id", "history"]])

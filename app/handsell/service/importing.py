@@ -9,7 +9,6 @@ import pyarrow as pa
 from handsell.settings import Settings
 from handsell.store import Store
 from handsell.tables.bad_rows import BadRows
-from handsell.tables.cells import Column
 from handsell.tables.event_rows import EventFile
 from handsell.tables.item_rows import ItemFile
 from handsell.tables.survey import Survey
@@ -54,7 +53,7 @@ def import_events(
         map(events, paths), ordered=ordered, dry_run=dry_run, progress=run.storing
     )
     types = _counts(dict(survey.types.most_common()))
-    results = [f"Read {survey.events:,} events on {survey.item_count():,} items: {types}."]
+    results = [f"Read {survey.events:,} events: {types}."]
     if survey.span:
         first, last = (
             f"{moment.astimezone(settings.zone):%Y-%m-%d %H:%M}" for moment in survey.span
@@ -81,7 +80,13 @@ def import_events(
     results.append(
         f"{'Would add' if dry_run else 'Added'} {stored.added:,} events{_counts(others, '; ')}."
     )
-    run.report.warnings += survey.warnings(_catalogued(store))
+    if stored.uncatalogued_events:
+        run.report.warnings.append(
+            f"Events for items that the catalogue lacks: {stored.uncatalogued_events:,}, on "
+            f"{stored.uncatalogued_items:,} items. Those can be recommended, but have no title "
+            "or fields until `handsell import items` brings them."
+        )
+    run.report.warnings += survey.warnings()
     return run.finish(results)
 
 
@@ -97,7 +102,8 @@ def import_items(
     dry_run: bool = False,
     progress: Progress = lambda step, done: None,
 ) -> Report:
-    run, types = _Run(settings, paths, skip_bad_rows, dry_run, progress), dict(store.field_types())
+    run = _Run(settings, paths, skip_bad_rows, dry_run, progress)
+    types: dict[str, str] = {**store.field_types()}
     options = replace(options, zone=settings.zone)
 
     def items() -> Iterator[pa.RecordBatch]:
@@ -173,7 +179,7 @@ class _Run:
             column.position: ", ".join([file.meaning(field), *column.remarks])
             for field, column in file.columns.items()
         }
-        labels = [Column(table, position).label for position in range(len(table.names))]
+        labels = [table.label(position) for position in range(len(table.names))]
         width = max(map(len, labels))
         self.report.read += [
             f"{table.path}: {rows:,} rows of {table.describe()}",
@@ -194,7 +200,3 @@ class _Run:
 def _counts(counts: Mapping[str, int], lead: str = "") -> str:
     said = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
     return said and lead + said
-
-
-def _catalogued(store: Store) -> pa.ChunkedArray:
-    return pa.chunked_array([batch["item_id"] for batch in store.export_items()], pa.string())

@@ -1,17 +1,11 @@
-"""One column's cells as ids, text, numbers, times, booleans or lists.
-
-A cell that cannot be read makes its row bad. What a single cell leaves open, such as the order
-of day and month, is settled by reading on through the column, and never by a guess.
-"""
+"""A column's cells as ids, text, numbers, times and so on. One that is not makes its row bad."""
 
 import ast
 import shlex
 import unicodedata
 import warnings
-from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
-from itertools import islice
 
 import numpy as np
 import orjson
@@ -19,9 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from handsell.events import MAX_ID_LENGTH
-from handsell.tables import numbers, spelling, times
+from handsell.tables import conventions, numbers, spelling, times
 from handsell.tables.escaping import unescape
-from handsell.tables.spelling import MISSING, MISSING_VALUE, matching
+from handsell.tables.spelling import MISSING, MISSING_VALUE, matching, nulled
 from handsell.tables.table import Cells, Rows, Table, by_value, mask, quoted
 
 _ORDINARY_ID = r"[\w@:/-][\w@:/ -]*|[A-Za-z][ -~]*"  # nothing to mend or to refuse
@@ -33,10 +27,12 @@ class Column:
     def __init__(self, table: Table, position: int):
         self.table, self.position = table, position
         self.name = table.names[position]
-        self.label = self.name or f"column {position + 1}"
+        self.label = table.label(position)
         self.flag = shlex.quote(self.name or str(position + 1))  # as the user would type it
         self.remarks: dict[str, None] = {}  # how it was read, for the report
         self.rounded_ids = 0
+        self.is_prose = False
+        self.advice = ""  # for a cell that cannot be read
 
     def codes(self, rows: Rows) -> Cells:
         """Text that may look like a number. A spreadsheet's 17850.0 becomes 17850."""
@@ -44,14 +40,13 @@ class Column:
         if pc.all(matching(cells, _ORDINARY_ID), min_count=0).as_py():
             return cells
         pointed = matching(cells, spelling.WHOLE_WITH_POINT)
-        if pc.any(pointed).as_py() and not self._has_fractions:
-            self.remarks['without the ".0" that a spreadsheet added'] = None
+        if pc.any(pointed).as_py() and self._has_spreadsheet_points:
             cells = pc.if_else(pointed, pc.ascii_rtrim(pc.ascii_rtrim(cells, "0"), ".,"), cells)
         self.rounded_ids += mask(matching(cells, spelling.ROUNDED_ID)).sum()
-        return unescape(cells, self.name)
+        return self.unescaped(cells)
 
     def ids(self, rows: Rows) -> Cells:
-        ids = _nulled(self.codes(rows), [""])
+        ids = nulled(self.codes(rows), [""])
         faulty = pc.or_(matching(ids, _FAULTY_ID), pc.greater(pc.utf8_length(ids), MAX_ID_LENGTH))
         rule = f"up to {MAX_ID_LENGTH} printable characters, and not . or .."
         rows.refuse(faulty, f"{self.label} {{}} is not an id ({rule})", ids)
@@ -61,9 +56,9 @@ class Column:
         cells = self.filled(rows, missing)
         untidy = matching(cells, rf".*(?:\r|{spelling.LOOSE_ACCENT}).*")
         if pc.any(untidy).as_py():
-            is_escaped = pc.not_equal(unescape(cells, self.name), cells)
+            is_escaped = pc.not_equal(self.unescaped(cells), cells)
             cells = pc.if_else(is_escaped, cells, by_value(cells, _tidy, pa.string()))
-        return unescape(cells, self.name)
+        return self.unescaped(cells)
 
     def numbers(self, rows: Rows) -> pa.Array:
         cells = self._values(rows)
@@ -74,8 +69,6 @@ class Column:
         values = by_value(
             cells, lambda text: numbers.readings(text).get(self._decimal), pa.float64()
         )
-        if self._decimal == ",":
-            self.remarks["with a decimal comma"] = None
         return self._checked(rows, cells, values, "a number")
 
     def times(self, rows: Rows, clock: "Column | None" = None) -> pa.Array:
@@ -84,7 +77,8 @@ class Column:
             # A spreadsheet gives a date a time of 00:00:00, and a time the date of 1899-12-31.
             hours = pc.replace_substring_regex(clock._values(rows), r"^1899-12-3\d ", "")
             days = pc.replace_substring_regex(cells, r" 00:00:00$", "")
-            cells = pc.coalesce(pc.binary_join_element_wise(days, hours, " "), cells)
+            joined = pc.binary_join_element_wise(days, hours, " ")
+            cells = pc.coalesce(pc.if_else(pc.match_substring(days, ":"), None, joined), cells)
         moments = times.parse(cells, lambda: self._date_order)
         if (np.isnan(moments.offset) & ~np.isnan(moments.wall)).any():
             self.remarks[f"in time zone {self.table.options.zone}"] = None
@@ -97,97 +91,44 @@ class Column:
         return self._checked(rows, cells, values, "true or false")
 
     def lists(self, rows: Rows) -> pa.Array:
-        cells = self.text(rows)
-        return pa.array(
-            [text and _entries(text) for text in _nulled(cells, [""]).to_pylist()],
-            pa.list_(pa.string()),
-        )
+        cells = self.unescaped(self.filled(rows, MISSING)).to_pylist()
+        return pa.array([_entries(text) if text else None for text in cells], pa.list_(pa.string()))
 
     def filled(self, rows: Rows, missing: list[str]) -> Cells:
-        return _nulled(rows.columns[self.position], missing)
+        return nulled(rows.columns[self.position], missing)
+
+    def unescaped(self, cells: Cells) -> Cells:
+        return unescape(cells, prose=self.is_prose)
 
     def _values(self, rows: Rows) -> Cells:
-        return _nulled(unescape(rows.columns[self.position], self.name), MISSING_VALUE)
+        return nulled(self.unescaped(rows.columns[self.position]), MISSING_VALUE)
 
     def _checked(self, rows: Rows, cells: Cells, values: pa.Array, kind: str) -> pa.Array:
         unread = pc.and_(cells.is_valid(), values.is_null())
         manner = "".join(f", {remark}" for remark in self.remarks if "time zone" not in remark)
-        rows.refuse(unread, f"{self.label} {{}} is not {kind}{manner}", cells)
+        rows.refuse(unread, f"{self.label} {{}} is not {kind}{manner}{self.advice}", cells)
         return values
 
     @cached_property
-    def _has_fractions(self) -> bool:
-        """Beside 1.1 and 1.2, the id 1.0 is no spreadsheet's doing."""
-        fractions = (
-            matching(r.columns[self.position], r"\d+[.,]\d*[1-9]\d*") for r in self.table.batches()
-        )
-        return any(pc.any(found).as_py() for found in fractions)
+    def _has_spreadsheet_points(self) -> bool:
+        if fraction := conventions.fractional_id(self.table, self.position):
+            self.remarks[f'keeping any ".0", since it holds {quoted(fraction)}'] = None
+        else:
+            self.remarks['without the ".0" that a spreadsheet added'] = None
+        return not fraction
 
     @cached_property
     def _decimal(self) -> str:
-        table = self.table
-        if table.options.decimal:
-            return table.options.decimal
-        marks, doubt = self._settle(_with_marks, numbers.readings)
-        if doubt and table.decimal and "," not in doubt[1]:
-            return table.decimal
-        if doubt:
-            others = (Column(table, n) for n in range(len(table.names)) if n != self.position)
-            evidence = [other._settle(_with_marks, numbers.readings, 1)[0] for other in others]
-            marks = marks.intersection(*filter(None, evidence))
-        if doubt and len(marks) != 1:
-            raise table.error(
-                f"{self.label} {quoted(doubt[1])} could have a decimal point or a decimal comma. "
-                'Pass --decimal . or --decimal ","',
-                doubt[0],
-            )
-        return max(marks, default=".")
+        mark = conventions.decimal_mark(self.table, self.position)
+        if mark == ",":
+            self.remarks["with a decimal comma"] = None
+        return mark
 
     @cached_property
     def _date_order(self) -> str:
-        if not (order := self.table.options.date_order):
-            orders, doubt = self._settle(lambda cells: times.split(cells)[0], times.day_readings)
-            if doubt:
-                choices = " or ".join(
-                    f"--date-order {o} ({times.DATE_ORDERS[o]})" for o in sorted(orders)
-                )
-                raise self.table.error(
-                    f"day and month cannot be told apart in {self.label} {quoted(doubt[1])}, "
-                    f"nor by any other row. Pass {choices}.",
-                    doubt[0],
-                )
-            order = min(orders, default="dmy")
+        order = conventions.date_order(self.table, self.position)
         self.remarks[times.DATE_ORDERS[order]] = None
         return order
-
-    def _settle(
-        self,
-        relevant: Callable[[Cells], Cells],
-        readings: Callable[[str], Mapping[str, float]],
-        batches: int | None = None,
-    ) -> tuple[set[str], tuple[int, str] | None]:
-        """The conventions that fit the column, and a line and cell on which they still differ."""
-        fitting: set[str] = set()
-        doubt = None
-        for rows in islice(self.table.batches(), batches):
-            cells = relevant(self._values(rows))
-            for text in cells.unique().drop_null().to_pylist():
-                found = readings(text)
-                fitting = (fitting & found.keys()) or fitting or set(found)
-                if len(fitting) == 1:
-                    return fitting, None
-                if doubt is None and len({found[name] for name in fitting & found.keys()}) > 1:
-                    doubt = int(rows.lines[cells.index(text).as_py()]), text
-        return fitting, doubt
-
-
-def _nulled(cells: Cells, missing: list[str]) -> Cells:
-    is_missing = pc.is_in(cells, pa.array(missing))
-    return pc.if_else(is_missing, None, cells) if pc.any(is_missing).as_py() else cells
-
-
-def _with_marks(cells: Cells) -> Cells:
-    return pc.if_else(pc.match_substring_regex(cells, r"[.,．]"), cells, None)
 
 
 def _tidy(text: str) -> str:
@@ -203,4 +144,4 @@ def _entries(text: str) -> list[str]:
                 warnings.catch_warnings(action="ignore"),
             ):
                 return [str(entry) for entry in parse(text) if entry is not None]
-    return [entry for part in text.split("|") if (entry := part.strip())]
+    return [entry for part in _tidy(text).split("|") if (entry := part.strip())]

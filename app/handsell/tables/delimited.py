@@ -45,7 +45,7 @@ class DelimitedTable(Table):
         if max(merit[s] for s in SEPARATORS if s != " ") > (0, 0.5):
             del merit[" "]
         self.separator = max(merit, key=lambda s: merit[s])
-        self.decimal = None if self.separator == ";" else "."
+        self.expects_points = self.separator != ";"
 
         head = heads[self.separator]
         first = take_header(self, tops[self.separator])

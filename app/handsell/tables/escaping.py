@@ -9,9 +9,12 @@ import re
 import pyarrow.compute as pc
 
 from handsell.tables import spelling
-from handsell.tables.spelling import is_code, is_prose, matching
+from handsell.tables.spelling import matching
 from handsell.tables.table import PADDING, Cells
 
+_ALWAYS_TEXT = re.compile(
+    r"title|description|(user|session|item|order|event|recommendation|group|reason_item)_id"
+)
 _SPACE = "[" + "".join(f"\\x{{{ord(space):x}}}" for space in PADDING) + "]"
 _FRAGILE = "|".join(
     [
@@ -25,29 +28,27 @@ _FRAGILE = "|".join(
 _TYPED = "|".join(
     [spelling.BOOLEAN, spelling.NUMBER, spelling.DATE, spelling.BRACKETED_LIST, spelling.PIPED_LIST]
 )
+_ESCAPED = f"'+(?:{_FRAGILE}|{_TYPED})"
 
 
-def protect(cells: Cells, name: str) -> Cells:
+def protect(cells: Cells) -> Cells:
     """Escape what reading a CSV would trim, drop or mend."""
-    return _marked(cells, matching(cells, f"{_FRAGILE}|{_escaped(name)}"))
+    return _marked(cells, matching(cells, f"{_FRAGILE}|{_ESCAPED}"))
 
 
 def escape(cells: Cells, name: str) -> Cells:
     """Escape that, and text that would pass for a number, a boolean, a date or a list."""
-    if is_prose(name) or is_code(name):
-        return protect(cells, name)
-    needs_it = matching(cells, f"{_FRAGILE}|{_TYPED}|{_escaped(name)}")
-    return _marked(cells, pc.and_not(needs_it, matching(cells, spelling.ISO_DATE)))
+    if _ALWAYS_TEXT.fullmatch(name):
+        return protect(cells)
+    return _marked(cells, matching(cells, f"'*(?:{_FRAGILE}|{_TYPED})"))
 
 
-def unescape(cells: Cells, name: str) -> Cells:
+def unescape(cells: Cells, *, prose: bool = False) -> Cells:
+    """In prose, such as the title '71, one apostrophe before a number is part of the text."""
     if not pc.any(pc.starts_with(cells, "'")).as_py():
         return cells
-    return pc.if_else(matching(cells, _escaped(name)), pc.utf8_slice_codeunits(cells, 1), cells)
-
-
-def _escaped(name: str) -> str:
-    return f"'+(?:{_FRAGILE})" if is_prose(name) else f"'+(?:{_FRAGILE}|{_TYPED})"
+    escaped = matching(cells, f"'(?:{_FRAGILE}|{_ESCAPED})" if prose else _ESCAPED)
+    return pc.if_else(escaped, pc.utf8_slice_codeunits(cells, 1), cells)
 
 
 def _marked(cells: Cells, chosen: Cells) -> Cells:

@@ -41,7 +41,7 @@ class EventFile:
         self.columns = {field: Column(table, position) for field, position in chosen.items()}
         self._place_time()
         # In other people's files, a position is a slot in a list.
-        if {*_IDS, "position"} <= set(table.names):
+        if table.is_export and "position" in table.names:
             self.columns["position"] = Column(table, table.names.index("position"))
 
         self._known_types = ", ".join(types)

@@ -1,6 +1,7 @@
 """A table's rows as items."""
 
 import re
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from handsell.tables.columns import bare, choose_columns, ignored, knows
 from handsell.tables.escaping import unescape
 from handsell.tables.field_types import TYPES, Evidence
 from handsell.tables.reading import open_table
-from handsell.tables.spelling import is_code, snake_case
+from handsell.tables.spelling import is_code, is_prose, snake_case
 from handsell.tables.table import ReadOptions, Rows, mask, quoted
 from handsell.tables.vocabulary import ITEM_FIELDS
 
@@ -24,8 +25,8 @@ BUILT_IN = {
     "item_id": "id",
     "title": "text",
     "description": "text",
-    "published_at": "moment",
-    "expires_at": "moment",
+    "published_at": "date",
+    "expires_at": "date",
     "available": "boolean",
     "group_id": "id",
 }
@@ -39,12 +40,15 @@ class ItemFile:
     ):
         """`stored` are the catalogue's field types, and `given` those that the user named."""
         self.table = table = open_table(path, options, knows(ITEM_FIELDS, options))
-        self._is_export = table.names[: len(BUILT_IN)] == list(BUILT_IN)
         chosen = choose_columns(table, ITEM_FIELDS, [["item_id"]])
         self.columns = {field: Column(table, position) for field, position in chosen.items()}
         for position in sorted(set(range(len(table.names))) - {*chosen.values(), *ignored(table)}):
             if field := self._field_name(table.names[position], stored):
                 self._add(field, Column(table, position))
+        for field, column in self.columns.items():
+            column.is_prose = is_prose(field) and (field in BUILT_IN or not self.table.is_export)
+            if field not in BUILT_IN:
+                column.advice = f" (--field-type {shlex.quote(field)}=text takes any text)"
         self._filled: set[str] = set()
         self.types = self._types(stored, given)
 
@@ -68,18 +72,21 @@ class ItemFile:
         ]
 
     def meaning(self, field: str) -> str:
-        return field if field in BUILT_IN else f"{field}, {_TYPE_WORDS[self.types[field]]}"
+        kind = _TYPE_WORDS.get(self.types[field], "")
+        if field in BUILT_IN:
+            return field
+        return kind if field == self.columns[field].name else f"{field}, {kind}"
 
     def notes(self) -> list[str]:
         return [] if "title" in self.columns else ["No column is the title (see --map title=)."]
 
     def stored_types(self) -> dict[str, str]:
         """The types that later files must keep to. A field with no values has none yet."""
-        return {f: "text" if t == "date" else t for f, t in self.types.items() if f in self._filled}
+        return {field: self.types[field] for field in self._filled}
 
     def _field_name(self, name: str, stored: Mapping[str, str]) -> str:
-        if self._is_export or name in stored:
-            return unescape(pa.array([name]), "name")[0].as_py()
+        if self.table.is_export or name in stored:
+            return unescape(pa.array([name]))[0].as_py()
         return next((field for field in stored if bare(field) == bare(name)), snake_case(name))
 
     def _add(self, field: str, column: Column) -> None:
@@ -98,9 +105,7 @@ class ItemFile:
         self.columns[field] = column
 
     def _types(self, stored: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]:
-        fields = {bare(c.name): f for f, c in self.columns.items()} | {
-            bare(f): f for f in self.columns
-        }
+        fields = {bare(name): f for f, c in self.columns.items() for name in (c.name, f)}
         for name, kind in given.items():
             if kind not in TYPES or fields.get(bare(name), "item_id") in BUILT_IN:
                 own = ", ".join(field for field in self.columns if field not in BUILT_IN)
@@ -113,7 +118,7 @@ class ItemFile:
         for rows in self.table.batches() if evidence else []:
             for each in evidence.values():
                 each.add(rows)
-        return {f: types.get(f) or evidence[f].field_type(self._is_export) for f in self.columns}
+        return {f: types.get(f) or evidence[f].field_type() for f in self.columns}
 
     def _values(self, rows: Rows, field: str) -> pa.Array:
         column = self.columns[field]
@@ -144,6 +149,6 @@ class ItemFile:
 
 def _refuse_unstorable(column: Column, rows: Rows) -> None:
     cells = rows.columns[column.position]
-    too_long = pc.greater(pc.utf8_length(unescape(cells, column.name)), MAX_TEXT_LENGTH)
+    too_long = pc.greater(pc.utf8_length(column.unescaped(cells)), MAX_TEXT_LENGTH)
     rows.refuse(too_long, f"{column.label} has over {MAX_TEXT_LENGTH:,} characters")
     rows.refuse(pc.match_substring(cells, "\0"), f"{column.label} holds a NUL character")

@@ -28,6 +28,8 @@ def open_table(path: Path, options: ReadOptions, is_known: IsKnown) -> Table:
             magic = file.read(4)
     except OSError as error:
         raise BadInput(f"{path} cannot be read: {error.strerror}.") from None
+    if not magic:
+        raise BadInput(f"{path} is empty.")
     if magic == _PARQUET:
         return ParquetTable(path, options)
     if magic in (_ZIP, _OLD_EXCEL):
@@ -46,6 +48,10 @@ def read_columns(
     but the file must have a column for one field of each `required` group."""
     vocabulary = {field: EVENT_FIELDS.get(field, Names()) for field in fields}
     table = open_table(path, NO_OPTIONS, knows(vocabulary, NO_OPTIONS))
+    if len(fields) == len(table.names) == 1 and not knows(vocabulary, NO_OPTIONS)(table.names[0]):
+        table = open_table(
+            path, ReadOptions({fields[0]: "1"}, header=False), lambda name: False
+        )  # a bare list
     chosen = choose_columns(table, vocabulary, required, can_map=False)
     columns = {field: Column(table, position) for field, position in chosen.items()}
     for rows in table.batches():

@@ -12,7 +12,16 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from handsell.tables.escaping import protect
-from handsell.tables.table import BATCH_ROWS, MAX_COLUMNS, BadRow, Cells, ReadOptions, Rows, Table
+from handsell.tables.table import (
+    BATCH_ROWS,
+    MAX_COLUMNS,
+    BadRow,
+    Cells,
+    ReadOptions,
+    Rows,
+    Table,
+    quoted,
+)
 from handsell.tables.text import TextFile
 
 MAX_DOCUMENT = 256 * 2**20
@@ -27,7 +36,7 @@ class TypedTable(Table):
     def _strings(self, column: int, strings: Cells) -> Cells:
         if strings.null_count < len(strings):
             self.text_columns.add(column)
-        return protect(strings, self.names[column])
+        return protect(strings) if self.is_export else strings
 
     def _values(self, column: int, values: list[Any]) -> Cells:
         strings = pa.array([v if isinstance(v, str) else None for v in values], pa.string())
@@ -76,8 +85,7 @@ class JsonTable(TypedTable):
                 yield number, _record(number, orjson.loads(line))
             except orjson.JSONDecodeError as error:
                 if line.strip():
-                    cause = f"it is not JSON at column {error.colno} ({error.msg})"
-                    yield number, BadRow(number, cause, line.decode())
+                    yield number, BadRow(number, _cause(error), line.decode())
 
     def _parsed_document(self) -> list[Any]:
         data = bytearray()
@@ -88,8 +96,7 @@ class JsonTable(TypedTable):
         try:
             document = orjson.loads(data)
         except orjson.JSONDecodeError as error:
-            cause = f"it is not JSON at column {error.colno} ({error.msg})."
-            raise self.error(cause, error.lineno) from None
+            raise self.error(f"{_cause(error)}.", error.lineno) from None
         return document if isinstance(document, list) else _enclosed(document) or [document]
 
 
@@ -136,6 +143,11 @@ class ParquetTable(TypedTable):
         if pa.types.is_primitive(kind) or pa.types.is_decimal(kind):
             return values.cast(pa.string()).fill_null("")
         return self._values(column, values.to_pylist())
+
+
+def _cause(error: orjson.JSONDecodeError) -> str:
+    there = quoted(error.doc[error.pos : error.pos + 20])
+    return f"it is not JSON at column {error.colno}, {there} ({error.msg})"
 
 
 def _spelled(value: Any) -> str | None:

@@ -37,21 +37,26 @@ DATE = (
     r"|\d\d?/\d\d?/\d\d"
     rf"|{_DAY}[- ]{_MONTH},?[- ]\d\d(?:\d\d)?|{_MONTH} {_DAY},? \d{{4}})(?:,?[T ]\d\d?:\d\d.*)?"
 )
-ISO_DATE = r"\d{4}-\d\d-\d\d(?:T\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[-+]\d\d:\d\d))?"
+ISO_DATE = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.*)?"
 BRACKETED_LIST = r"""\[\s*(?:["'].*["']|[-\d., ]*)\s*\]"""
 PIPED_LIST = r".*\|.*"
-WHOLE_WITH_POINT = r"\d+[.,]0+"  # what a spreadsheet makes of an id
+WHOLE_WITH_POINT = r"\d+[.,](?:00?|0000+)|\d{4,}[.,]000"  # what a spreadsheet makes of an id
 ROUNDED_ID = r"\d(?:[.,]\d+)?[eE]\+\d\d"  # and of a long one
 LOOSE_ACCENT = r"[\x{300}-\x{36f}\x{1160}-\x{11ff}\x{3099}\x{309a}]"
 
 _PROSE_NAME = re.compile(r"(.*_)?(title|name|description)")
 _CODE_NAME = re.compile(
-    r"(.*_)?(id|code|sku|isbn|issn|asin|ean|upc|gtin|mpn|barcode|zip|postcode|phone)(_?\d+)?"
+    r"(.*_)?(ids?|code|sku|isbn|issn|asin|ean|upc|gtin|mpn|barcode|zip|postcode|phone)(_?\d+)?"
 )
 
 
 def matching(cells: Cells, pattern: str) -> pa.Array:
     return pc.match_substring_regex(cells, f"(?s)^(?:{pattern})$")
+
+
+def nulled(cells: Cells, missing: list[str]) -> Cells:
+    is_missing = pc.is_in(cells, pa.array(missing))
+    return pc.if_else(is_missing, None, cells) if pc.any(is_missing).as_py() else cells
 
 
 def snake_case(name: str) -> str:

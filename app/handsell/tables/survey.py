@@ -22,7 +22,6 @@ class Survey:
         self.ratings: list[float] = []
         self._busy: Counter[str] = Counter()
         self._sample: list[pa.RecordBatch] = []
-        self._items: list[pa.RecordBatch] = []
 
     def add(self, events: pa.RecordBatch) -> None:
         if not len(events):
@@ -52,30 +51,10 @@ class Survey:
         )
         if self.events < SAMPLE_ROWS:
             self._sample.append(pa.record_batch({"visitor": visitors, "item": events["item_id"]}))
-        self._items.append(pa.RecordBatch.from_struct_array(events["item_id"].value_counts()))
-        if sum(map(len, self._items[1:])) > SAMPLE_ROWS:
-            self._items = self._item_counts().combine_chunks().to_batches()
         self.events += len(events)
 
-    def item_count(self) -> int:
-        return len(self._item_counts())
-
-    def warnings(self, catalogue: pa.ChunkedArray) -> list[str]:
-        """`catalogue` holds the ids of the items that have fields."""
+    def warnings(self) -> list[str]:
         found = []
-        items = self._item_counts()
-        lacking = items.filter(pc.invert(pc.is_in(items["values"], catalogue.combine_chunks())))
-        if not len(catalogue):
-            found.append(
-                "The catalogue is empty, so items have no titles. See `handsell import items`."
-            )
-        elif len(lacking):
-            examples = ", ".join(map(quoted, lacking["values"][:3].to_pylist()))
-            found.append(
-                f"Events for items that the catalogue lacks: {pc.sum(lacking['counts']).as_py():,} "
-                f"({len(lacking):,} of {len(items):,} items, such as {examples}). "
-                "Those items can be recommended, with no title or fields."
-            )
         for visitor, count in self._busy.most_common(1):
             if count >= max(self.events / 10, 10):
                 found.append(
@@ -97,14 +76,6 @@ class Survey:
                 f"Events dated in the future: {self.future:,}. Check the dates and their order."
             )
         return found
-
-    def _item_counts(self) -> pa.Table:
-        summed = (
-            pa.Table.from_batches(self._items)
-            .group_by("values", use_threads=False)
-            .aggregate([("counts", "sum")])
-        )
-        return summed.select(["values", "counts_sum"]).rename_columns(["values", "counts"])
 
 
 def _widened(span: list, values: pa.Array) -> list:

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from handsell.errors import BadInput
+from handsell.tables.vocabulary import EXPORT_HEADERS
 
 Cells: TypeAlias = pa.Array  # of text
 IsKnown: TypeAlias = Callable[[str], bool]  # whether a column of this name would be understood
@@ -73,7 +74,7 @@ class Rows:
 
     def refuse(self, wrong: pa.Array, cause: str, cells: Cells | None = None) -> None:
         """Record the rows as bad. In `cause`, `{}` stands for the row's entry in `cells`."""
-        for index in np.flatnonzero(mask(wrong)):
+        for index in np.flatnonzero(mask(wrong)).tolist():
             said = cause if cells is None else cause.replace("{}", quoted(cells[index].as_py()))
             self.bad.append(BadRow(int(self.lines[index]), said, " | ".join(self.row(index))))
 
@@ -87,7 +88,7 @@ class Table(ABC):
     names: list[str]
     has_header = True
     line_word = "line"
-    decimal: str | None = "."  # how to read 1.234 when nothing in the file settles it
+    expects_points = True  # whether 1.234 is a fraction when nothing in the file settles it
     typed = False  # whether the format tells numbers from text
 
     def __init__(self, path: Path, options: ReadOptions):
@@ -113,6 +114,18 @@ class Table(ABC):
                 held = rows
         if held is not None:
             yield self._without_totals(held)
+
+    @property
+    def is_export(self) -> bool:
+        """Whether Handsell wrote it, so that its text needs no mending."""
+        return any(self.names[: len(start)] == start for start in EXPORT_HEADERS)
+
+    def holds_numbers(self, position: int) -> bool:
+        """Whether the format itself stored the column's numbers, which then have a point."""
+        return self.is_export or (self.typed and position not in self.text_columns)
+
+    def label(self, position: int) -> str:
+        return self.names[position] or f"column {position + 1}"
 
     def error(self, message: str, line: int | None = None) -> BadInput:
         return BadInput(f"{self.place(line)}: {message}")

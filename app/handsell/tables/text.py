@@ -16,7 +16,8 @@ BLOCK_BYTES = 4 * 2**20
 MAX_LINE = 16 * 2**20
 GZIP = b"\x1f\x8b"
 
-_NOT_ASCII = re.compile(r"[^\x00-\x7f\ufeff]+")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f\ufeff]")
+_CELL_END = re.compile(r'[,;|"\t\r\n]')
 
 
 class TextFile:
@@ -66,9 +67,9 @@ class TextFile:
                     decoder = self._decoder()
                 text = decoder.decode(data).removeprefix("\ufeff")
                 if not (self.sample or text.isascii()) and (found := _NOT_ASCII.search(text)):
-                    line_start = text.rfind("\n", 0, found.start()) + 1
-                    around = text[max(line_start, found.start() - 15) : found.end() + 15]
-                    self.sample = quoted(re.split(r"[\r\n]", around)[0])
+                    at = found.start()
+                    before = _CELL_END.split(text[max(at - 20, 0) : at])[-1]
+                    self.sample = quoted(before + _CELL_END.split(text[at : at + 20])[0])
                 self.done = raw.tell() / size
                 yield text
         yield decoder.decode(b"", final=True)

@@ -65,6 +65,25 @@ ITEM_FIELDS = {
     "group_id": Names("item_group_id"),
 }
 
+# How the headers of our own exports begin: items, events and recommendations.
+EXPORT_HEADERS = [
+    list(ITEM_FIELDS),
+    [
+        "user_id",
+        "session_id",
+        "item_id",
+        "type",
+        "timestamp",
+        "value",
+        "quantity",
+        "order_id",
+        "event_id",
+        "recommendation_id",
+        "position",
+    ],
+    ["user_id", "rank", "item_id", "score", "reason"],
+]
+
 TYPE_NAMES = {
     "purchase": "buy bought order ordered purchased sale transaction",
     "view": "viewed pageview view_item item_view product_view product_viewed detail pv",

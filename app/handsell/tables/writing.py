@@ -68,7 +68,7 @@ def _write_json_lines(file: IO[bytes], schema: pa.Schema, batches: Batches) -> N
 
 
 def _write_csv(file: IO[bytes], schema: pa.Schema, batches: Batches) -> None:
-    header = _csv_quoted(protect(pa.array(schema.names), "name")).to_pylist()
+    header = _csv_quoted(protect(pa.array(schema.names))).to_pylist()
     file.write(",".join(header).encode() + b"\n")
     for batch in batches:
         cells = map(_csv_cells, batch.columns, schema.names)
