@@ -143,6 +143,13 @@ def test_a_file_with_no_header_asks_for_positions_and_loses_no_row(events, saved
     ]
 
 
+def test_data_that_looks_like_names_is_not_taken_for_the_header(items):
+    assert [item["item_id"] for item in items("sku,kind,kin\n1,Cup,Mug\n2,Book,Movie\n")] == [
+        "1",
+        "2",
+    ]
+
+
 def test_an_unknown_first_row_is_a_header_only_on_evidence(events):
     columns = {"user_id": "1", "item_id": "2"}
     assert len(events("Kunde,Ware\n1,a\n2,b\n", columns=columns)) == 2

@@ -17,7 +17,7 @@ _READING = "Reading the file"
 Files = Annotated[
     list[Path],
     typer.Argument(
-        metavar="FILE...",
+        metavar="FILE",
         help="CSV, TSV, JSON, JSON Lines, Parquet or xlsx; text may be gzipped.",
         show_default=False,
     ),

@@ -127,9 +127,8 @@ class EventFile:
     def _default_type(self) -> str:
         if self._given_type:
             return self._given_type
-        if not self.columns.keys().isdisjoint({"order_id", "quantity"}):
-            return "purchase"
-        return "rating" if "rating" in self.columns else "interaction"
+        telling = {"quantity": "purchase", "rating": "rating", "order_id": "purchase"}
+        return next((telling[field] for field in telling if field in self.columns), "interaction")
 
     def _type_named(self, text: str) -> str | None:
         return self._types.get(text) or self._types.get(bare(text))

@@ -30,18 +30,24 @@ def find_top(head: list[list[str]], is_known: IsKnown) -> Top | None:
     # A data row may have empty cells, but a title row has only one or two filled.
     full = [n for n in filled if filled[n] >= min(usual, max(2, usual // 2 + 1))]
 
-    def top(n: int, known: int) -> Top:
-        below = [rows[m] for m in filled if m > n]
-        regular = sum(len(row) == len(rows[n]) for row in [rows[n], *below]) / len(filled)
-        is_header = known > 1 or _is_header(rows[n], [rows[m] for m in full])
-        if known and is_header is None:
-            is_header = True
-        return Top(known if is_header else 0, regular * (len(rows[n]) > 1), n, rows[n], is_header)
-
     known = {n: sum(map(is_known, filter(None, rows[n]))) for n in filled}
-    named = [top(n, known[n]) for n in filled if known[n] > 1 or (known[n] and n in full[:3])]
-    best = max(named, key=lambda t: (t.known, filled[t.position]), default=None)
-    return best if best and best.known else top(full[0], 0)
+    verdicts = {
+        n: _is_header(rows[n], [rows[m] for m in full]) for n in filled if known[n] or n == full[0]
+    }
+    # One known name could be data, such as the title "Book", so it counts only near the top.
+    named = [
+        n
+        for n in verdicts
+        if known[n] > 1 or (known[n] and n in full[:3] and verdicts[n] is not False)
+    ]
+    first = max(
+        named, key=lambda n: (verdicts[n] is not False, known[n], filled[n]), default=full[0]
+    )
+    width = len(rows[first])
+    regular = sum(len(rows[n]) == width for n in filled if n >= first) / len(filled) * (width > 1)
+    if named:
+        return Top(known[first], regular, first, rows[first], True)
+    return Top(0, regular, first, rows[first], verdicts[first])
 
 
 def take_header(table: Table, top: Top | None) -> int:
