@@ -63,6 +63,6 @@ def test_a_server_follows_a_rotation_and_finishes_its_requests_before_it_stops(h
             headers = {"Content-Type": "application/json"}
             reply = http.post("/v1/events", content=slow_body(), headers=headers)
         assert reply.json()["accepted"] == 1
-        server.process.wait(60)
+        assert server.process.wait(60) == 0
         assert "shutdown complete" in server.log()
         assert old not in server.log()

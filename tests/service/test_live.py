@@ -37,6 +37,11 @@ def workers(server):
         yield list(clients.values())
 
 
+def processes_of(server):
+    children = psutil.Process(server.process.pid).children()
+    return [child for child in children if "spawn_main" in " ".join(child.cmdline())]
+
+
 def shelf(http, name, **fields):
     return ids(http.post("/v1/recommendations", json={"shelf": name, "count": 100} | fields))
 
@@ -67,26 +72,26 @@ def test_a_locked_database_refuses_writes_while_reads_go_on(server, workers):
     with closing(sqlite3.connect(server.home / "data/handsell.db")) as intruder:
         intruder.execute("BEGIN IMMEDIATE")
         with repeating([server], lambda http, _: shelf(http, "for-you", user_id="u1")) as lists:
-            assert workers[0].post("/v1/events", json=batch("locked")).status_code == 503
+            assert workers[0].post("/v1/events", json=batch("locked", "u5")).status_code == 503
         assert len(lists) > 10
         assert all(shop.aisle_of(items[0]) == shop.aisle_of("u1") for items in lists)
-    assert workers[0].post("/v1/events", json=batch("locked")).json()["accepted"] == 3
+    assert workers[0].post("/v1/events", json=batch("locked", "u5")).json()["accepted"] == 3
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
 def test_a_full_disk_refuses_writes_while_reads_go_on(server, workers):
     def limit_files_to(size):
-        for worker in psutil.Process(server.process.pid).children():
+        for worker in processes_of(server):
             worker.rlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
     limit_files_to(0)
     try:
         for http in workers:
-            assert http.post("/v1/events", json=batch("full")).status_code == 503
+            assert http.post("/v1/events", json=batch("full", "u5")).status_code == 503
             assert http.get("/v1/users/u1/recommendations").json()["personalized"]
     finally:
         limit_files_to(resource.RLIM_INFINITY)
-    assert workers[0].post("/v1/events", json=batch("full")).json()["accepted"] == 3
+    assert workers[0].post("/v1/events", json=batch("full", "u5")).json()["accepted"] == 3
 
 
 def test_models_swap_under_load_and_an_erased_user_is_in_none(server, workers):
@@ -144,10 +149,12 @@ def test_a_backup_can_be_made_while_serving_but_not_restored(server, tmp_path):
     assert "Stop it first" in run(server.home, "restore", tmp_path / "shop.zip", ok=False).stderr
 
 
-def test_kill_9_loses_no_acknowledged_event_and_doubles_none(home):
-    with Server(home, workers=2) as server, repeating([server] * 3, write) as writes:
+def test_kill_9_loses_no_acknowledged_event_and_doubles_none(server):
+    """The workers are replaced, and the new ones find on disk all that the old ones promised."""
+    with repeating([server] * 3, write) as writes:
         await_more(writes, 60)
-        server.kill()
-    assert {status for _, status in writes} >= {200, None}
-    with Server(home) as server:
-        assert_each_counts_once(server.http, writes)
+        for worker in processes_of(server):
+            worker.kill()
+        eventually(lambda: any(status is None for _, status in writes))
+    with server.client() as http:
+        assert_each_counts_once(http, writes)

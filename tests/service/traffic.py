@@ -40,8 +40,8 @@ def await_more(results, count=30):
     eventually(lambda: len(results) >= goal)
 
 
-def batch(number):
-    event = {"user_id": "writer", "item_id": "tea-1", "type": "view"}
+def batch(number, user_id="writer"):
+    event = {"user_id": user_id, "item_id": "tea-1", "type": "view"}
     return {"events": [event | {"event_id": f"{number}.{part}"} for part in range(3)]}
 
 

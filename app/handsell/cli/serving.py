@@ -5,10 +5,9 @@ import os
 import signal
 import socket
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
-from multiprocessing import parent_process
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,11 +16,13 @@ import typer
 from handsell.errors import BadInput
 
 if TYPE_CHECKING:
-    from fastapi import FastAPI
+    from multiprocessing.process import BaseProcess
 
     from handsell.settings import Settings
 
 SHUTDOWN_SECONDS = 20  # for requests in flight
+
+log = logging.getLogger(__name__)
 
 
 def serve(
@@ -39,50 +40,20 @@ def serve(
 
 def run_server(settings: "Settings", on_ready: Callable[[str], None] | None = None) -> None:
     """With one worker, `on_ready` is given the server's address once it answers."""
-    import uvicorn
-    from uvicorn.config import STARTUP_FAILURE
-    from uvicorn.supervisors import Multiprocess
-
     from handsell.api import logs
 
-    class Server(uvicorn.Server):
-        async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-            await super().startup(sockets)
-            if self.started and on_ready:
-                on_ready(url)
-
-    config = uvicorn.Config(
-        partial(_create_app, settings),
-        factory=True,
-        lifespan="on",
-        ws="none",
-        workers=settings.workers,
-        forwarded_allow_ips=settings.trusted_proxies,
-        log_config=None,
-        access_log=False,
-        server_header=False,
-        timeout_keep_alive=75,  # longer than a proxy's, which must be the one to close
-        timeout_graceful_shutdown=SHUTDOWN_SECONDS,
-        timeout_worker_healthcheck=60,
-    )
-    with _bind(settings.host, settings.port) as listener:
+    with _bind(settings.host, settings.port) as listener, suppress(KeyboardInterrupt):
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         url = f"http://{host}:{listener.getsockname()[1]}"
         logs.configure(settings.log_level)
-        logging.getLogger(__name__).info("Starting on %s", url)
+        log.info("Starting on %s", url)
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it ends with status 0
         if settings.workers == 1:
-            server = Server(config)
-            with suppress(KeyboardInterrupt):
-                server.run([listener])
-            failed = not server.started
+            _work(settings, listener, lambda: on_ready(url) if on_ready else None)
         else:
             with TemporaryDirectory(prefix="handsell-metrics-") as metrics:
                 os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics
-                supervisor = Multiprocess(config, sockets=[listener])
-                supervisor.run()
-            failed = any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes)
-    if failed:
-        raise typer.Exit(STARTUP_FAILURE)
+                _supervise(settings, listener)
 
 
 def _bind(host: str, port: int) -> socket.socket:
@@ -98,14 +69,72 @@ def _bind(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _create_app(settings: "Settings") -> "FastAPI":
+def _work(settings: "Settings", listener: socket.socket, on_ready: Callable[[], None]) -> None:
+    import uvicorn
+
     from handsell.api.app import create_app
 
-    if supervisor := parent_process():
+    class Server(uvicorn.Server):
+        async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+            await super().startup(sockets)
+            if not self.started:
+                raise SystemExit(1)
+            on_ready()
 
-        def end_with_supervisor() -> None:
+    config = uvicorn.Config(
+        create_app(settings),
+        lifespan="on",
+        ws="none",
+        forwarded_allow_ips=settings.trusted_proxies,
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_keep_alive=75,  # longer than a proxy's, which must be the one to close
+        timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+    )
+    Server(config).run([listener])
+
+
+def _supervise(settings: "Settings", listener: socket.socket) -> None:
+    """Replaces a worker that dies. If one of the first cannot start, all stop.
+
+    Uvicorn's supervisor kills a worker that is slow to answer it, as one loading a large model is.
+    """
+    from multiprocessing import get_context
+    from multiprocessing.connection import wait
+
+    def start() -> "BaseProcess":
+        worker = get_context("spawn").Process(target=_work_supervised, args=(settings, listener))
+        worker.start()
+        return worker
+
+    first = [start() for _ in range(settings.workers)]
+    workers = list(first)
+    try:
+        while wait([worker.sentinel for worker in workers]):
+            time.sleep(1)  # a worker that keeps failing must not take a core
+            if any((worker.exitcode or 0) > 0 for worker in first):
+                raise SystemExit(1)
+            for place, worker in enumerate(workers):
+                if not worker.is_alive():
+                    log.error("Replacing a worker that ended with status %s", worker.exitcode)
+                    workers[place] = start()
+    finally:
+        listener.close()
+        for worker in workers:
+            worker.terminate()
+        for worker in workers:
+            worker.join()
+
+
+def _work_supervised(settings: "Settings", listener: socket.socket) -> None:
+    from multiprocessing import parent_process
+
+    def end_with_supervisor() -> None:
+        if supervisor := parent_process():
             supervisor.join()
-            signal.raise_signal(signal.SIGTERM)
+            os.kill(os.getpid(), signal.SIGTERM)
 
-        threading.Thread(target=end_with_supervisor, daemon=True).start()
-    return create_app(settings)
+    threading.Thread(target=end_with_supervisor, daemon=True).start()
+    with suppress(KeyboardInterrupt):
+        _work(settings, listener, lambda: None)

@@ -29,10 +29,10 @@ def train(
 ) -> None:
     """Train a new model version, check it, and make it the active one."""
     began = time.monotonic()
-    from handsell.service.trainer import train_version
-
     flags = {"factors": factors, "factorizer": factorizer, "retune": retune or None}
     with opened(training=flags) as (settings, store), steps() as progress:
+        from handsell.service.trainer import train_version
+
         outcome = train_version(store, settings, cluster=cluster, progress=progress)
     say(f"Trained in {time.monotonic() - began:.0f} s.")
     report(outcome)

@@ -1,6 +1,5 @@
 """A backup is one zip file: the store (which holds the keys), settings and the active model."""
 
-import shutil
 import tempfile
 import zlib
 from collections.abc import Iterator
@@ -162,7 +161,7 @@ def _restore_settings(settings: Settings, backed_up: Path) -> list[str]:
         ]
     notes = []
     if path.exists():
-        aside = shutil.copy(path, path.with_suffix(".before-restore.toml"))
+        aside = path.replace(path.with_suffix(".before-restore.toml"))
         notes.append(f"The earlier settings are in {aside}.")
     backed_up.replace(path)
     return notes
