@@ -63,3 +63,11 @@ def test_a_narrow_filter_reaches_the_last_holders_of_a_common_word():
     keys, _ = catalog.content.search("mug", catalog.matching("price > 1496", at=0), 10)
     assert np.sort(keys).tolist() == [1497, 1498, 1499]
     assert found(catalog, "mug 1400")[0] == "1400"
+
+
+def test_among_many_equal_matches_the_popular_come_first():
+    catalog = trained([{"item_id": n, "tags": ["mug" if n % 2 else "pan"]} for n in range(1500)])
+    popular = np.array([1400, 1301, 1101], np.int32)
+    keys, _ = catalog.content.search("mug", catalog.servable(0), 3, popular=popular)
+    assert keys[:2].tolist() == [1301, 1101]
+    assert keys[2] % 2

@@ -64,6 +64,7 @@ def strongest_terms(matrix: csr_array, width: int) -> tuple[Ints, Floats]:
     places = np.arange(len(rows)) - matrix.indptr[rows]
     rows, order, places = (array[places < width] for array in (rows, order, places))
     terms[rows, places], weights[rows, places] = matrix.indices[order], matrix.data[order]
+    weights /= np.maximum(weights[:, :1], 1e-30)  # so that no row is taken for noise
     make_unit(weights)
     return terms, weights
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from handsell.algorithms.arrays import Floats, Ints, Mask
-from handsell.catalog.columns import Hashes, Rows
+from handsell.catalog.columns import NO_KEYS, Hashes, Rows
 from handsell.catalog.filter_syntax import parse
 from handsell.catalog.filters import Evaluation, context_values
 from handsell.catalog.memo import Edition, Memo, Moment
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
 Scales = tuple[tuple[str, float, float], ...]  # each field's name, centre and spread
 
-NO_KEYS: Ints = np.empty(0, np.int32)
 RANKED_NUMBERS = 4
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(ids?|isbn\d*|asin|sku|ean|upc|gtin)$)|[a-z]I[dD]s?$")
 

@@ -14,6 +14,8 @@ Scalar = TypeVar("Scalar", bound=np.generic)
 Hashes = NDArray[np.uint64]
 Rows = slice | Ints  # every item of a snapshot, or a few that have changed
 
+NO_KEYS: Ints = np.empty(0, np.int32)
+
 
 def with_room(array: NDArray[Scalar], rows: int, fill: float = 0) -> NDArray[Scalar]:
     """The array if it has that many rows, else a copy with enough spare to make appends cheap."""

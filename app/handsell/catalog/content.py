@@ -11,10 +11,10 @@ from scipy.sparse import csr_array
 from handsell.algorithms import lsi, postings, retrieval
 from handsell.algorithms.arrays import Floats, Ints, Mask
 from handsell.algorithms.links import Links
-from handsell.catalog.columns import with_room
+from handsell.catalog.columns import NO_KEYS, with_room
 from handsell.catalog.reading import fingerprints, read
 from handsell.catalog.search import Searcher
-from handsell.catalog.vocabulary import Vocabulary
+from handsell.catalog.vocabulary import KEY_TERMS, Vocabulary
 from handsell.model.content import ContentSpace
 
 if TYPE_CHECKING:
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 MAX_CONCEPTS = 96
 MAX_TOPICS = 40
-TERMS_KEPT = 32  # of each item
 TOPIC_TERMS = 8
 NAMING_TERMS = 3
 BLOCK = 50_000  # items described at once, to bound memory
@@ -54,13 +53,13 @@ def fit_content(catalog: "Catalog", seed: int) -> ContentSpace | None:
     vectors, shares = lsi.fold_in(concepts, matrix)
     centres = lsi.cluster_centres(vectors, int(np.clip(0.7 * scale, 2, MAX_TOPICS)), seed)
     terms, weights = (
-        np.zeros((rows, TERMS_KEPT), np.int32),
-        np.zeros((rows, TERMS_KEPT), np.float32),
+        np.zeros((rows, KEY_TERMS), np.int32),
+        np.zeros((rows, KEY_TERMS), np.float32),
     )
     topics = np.zeros(rows, np.int32)
     for start in range(0, size, BLOCK):
         block = slice(start, min(start + BLOCK, size))
-        terms[block], weights[block] = lsi.strongest_terms(matrix[block], TERMS_KEPT)
+        terms[block], weights[block] = vocabulary.key_terms(matrix[block])
         topics[block] = lsi.nearest_centre(vectors[block], centres)
 
     return ContentSpace(
@@ -74,7 +73,7 @@ def fit_content(catalog: "Catalog", seed: int) -> ContentSpace | None:
         terms=terms,
         term_weights=weights,
         topics=topics,
-        index=retrieval.build_index(vectors[:size].copy(), seed),
+        vector_index=retrieval.build_index(vectors, seed),
         topic_centres=centres,
         topic_terms=_telling_terms(matrix, topics, len(centres), vocabulary.is_word),
         postings=entries,
@@ -110,10 +109,10 @@ class Content:
         self._spans = _spans(np.arange(len(space.terms)), space.term_weights)
         self.topic_of: Ints = space.topics
         self.topics = [self._topic(number) for number in range(len(space.topic_centres))]
-        self.newcomers: Ints = np.empty(0, np.int32)
+        self.newcomers = NO_KEYS
         self.refolded: Mask = np.empty(0, bool)  # the newcomers again, by key
         self.segments = (_renumbered(space), np.empty(0, np.uint64))
-        self.searcher = Searcher(space, self.vocabulary)
+        self.searcher = Searcher(self.vocabulary, space.concepts)
         self._fingerprints = space.fingerprints.copy()
         self._shortfalls: Floats = np.empty(0, np.float32)
         self._catch_up(catalog, np.arange(catalog.size, dtype=np.int32))
@@ -134,20 +133,28 @@ class Content:
     def nearest(self, vector: Floats, eligible: Mask, count: int) -> Ints:
         """Best first, by cosine. Items with no meaning are never among them."""
         spare = min(len(self.newcomers), count)  # the index has reworded items where they were
-        found = retrieval.nearest(self.space.index, vector, eligible, count + spare)
+        found = retrieval.nearest(self.space.vector_index, vector, eligible, count + spare)
         if not len(self.newcomers):
             return found
         newcomers = self.newcomers[eligible[self.newcomers]]
         items = np.concatenate([found[~self.refolded[found]], newcomers])
-        closeness = self.vectors.take(items, axis=0) @ vector
+        closeness = postings.cosines(self.vectors, items, vector)
         items, closeness = items[closeness != 0], closeness[closeness != 0]
         return items[np.argsort(-closeness)[:count]]
 
     def search(
-        self, text: str, eligible: Mask, count: int, visible: Collection[str] | None = None
+        self,
+        text: str,
+        eligible: Mask,
+        count: int,
+        visible: Collection[str] | None = None,
+        popular: Ints = NO_KEYS,
     ) -> tuple[Ints, Floats]:
-        """Items and scores from 0 to 1, best first. Words are sought in `visible` fields alone."""
-        return self.searcher.search(self, text, eligible, count, visible)
+        """Items and scores from 0 to 1, best first. Words are sought in `visible` fields alone.
+
+        Among many items that match as well, the first of `popular` are preferred.
+        """
+        return self.searcher.search(self, text, eligible, count, visible, popular)
 
     def _catch_up(self, catalog: "Catalog", changed: Ints) -> None:
         size = catalog.size
@@ -182,7 +189,7 @@ class Content:
         matrix = self.vocabulary.weigh(reading)
         vectors, shares = lsi.fold_in(space.concepts, matrix)
         self.vectors[keys] = vectors
-        self.terms[keys], self.term_weights[keys] = lsi.strongest_terms(matrix, TERMS_KEPT)
+        self.terms[keys], self.term_weights[keys] = self.vocabulary.key_terms(matrix)
         self._spans[keys] = _spans(keys, self.term_weights[keys])
         self.topic_of[keys] = lsi.nearest_centre(vectors, space.topic_centres)
         shortfalls = 1 - shares / max(space.typical_share, lsi.NOISE)
@@ -199,7 +206,7 @@ class Content:
 
 def _spans(keys: NDArray[np.integer], weights: Floats) -> NDArray[np.int64]:
     """Where the real terms of these items lie, among all items' terms end to end."""
-    starts = keys.astype(np.int64) * TERMS_KEPT
+    starts = keys.astype(np.int64) * KEY_TERMS
     return np.column_stack([starts, starts + np.count_nonzero(weights, axis=1)])
 
 

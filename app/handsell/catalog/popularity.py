@@ -111,7 +111,7 @@ def _scores(votes: Votes, enough: int, size: int) -> Floats:
 def _trend(votes: Votes, enough: int, size: int) -> Floats:
     """By how many standard deviations an item's new votes exceed its earlier share of them."""
     timeline = votes.timeline(votes.first)
-    today = np.count_nonzero(timeline >= timeline[: VISITOR_SAY * 2][-1] - DAY)
+    today = int(np.sum(timeline >= timeline[: 2 * VISITOR_SAY][-1] - DAY))  # past any stray dates
     count = max(1, min(max(today, enough // 4), len(timeline) // 3))
     lately = (votes.first >= timeline[count - 1]) & (votes.first > timeline[-1])
     if not lately.any():

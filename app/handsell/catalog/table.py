@@ -30,11 +30,13 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d|$)")
 
 def seconds(text: str, zone: tzinfo = UTC) -> float | None:
     """The Unix time of an ISO 8601 date, and None for any other text."""
+    if not _DATE.match(text):
+        return None
     try:
-        time = datetime.fromisoformat(text) if _DATE.match(text) else None
+        time = datetime.fromisoformat(text)
     except ValueError:
         return None
-    return time and (time if time.tzinfo else time.replace(tzinfo=zone)).timestamp()
+    return (time if time.tzinfo else time.replace(tzinfo=zone)).timestamp()
 
 
 class Table:
@@ -96,12 +98,15 @@ class Table:
             self.ids[key], self._documents[key] = item_id, document
         self.first_seen.put(keys, first_seen)
         self.absent[keys] = deleted
-        items = [orjson.loads(document) if document else {} for document in documents]
+        items: list[dict[str, Any]] = [orjson.loads(document or "{}") for document in documents]
         present = set().union(*items)
         for name, kind in self.types.items():
             values = [item.get(name) for item in items] if name in present else []
             if column := self.texts.get(name) or self.numbers.get(name):
-                column.put(keys, values) if values else column.clear(keys)
+                if values:
+                    column.put(keys, values)
+                else:
+                    column.clear(keys)
             if kind == "date" or (kind == "text" and name not in STANDARD_FIELDS):
                 self._put_dates(name, keys, values)
         self.keys.update(zip(ids, rows, strict=True))

@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from handsell.algorithms import lsi
-from handsell.algorithms.arrays import Ints
+from handsell.algorithms.arrays import Floats, Ints
 from handsell.catalog.reading import CODE, Reading
 
 MAX_TERMS = 2**17
+KEY_TERMS = 32
 
 
 class Vocabulary:
@@ -49,3 +50,14 @@ class Vocabulary:
         matrix = lsi.tf_idf(reading.counts, idf)[:, known]
         shape = (matrix.shape[0], max(1, len(self.terms)))
         return csr_array((matrix.data, numbers[known][matrix.indices], matrix.indptr), shape=shape)
+
+    def key_terms(self, matrix: csr_array) -> tuple[Ints, Floats]:
+        """The strongest terms of `weigh`'s rows, with rarity counted twice more.
+
+        Sharing an author or a series says far more than sharing ten genres, and the concepts
+        already tell of the genres.
+        """
+        rarity = np.log((self.described + 1) / self.holders[matrix.indices])
+        sharpened = matrix.copy()
+        sharpened.data *= (rarity / np.log(self.described + 2)) ** 2
+        return lsi.strongest_terms(sharpened, KEY_TERMS)

@@ -23,7 +23,7 @@ class ContentSpace(NamedTuple):
     terms: ByItem
     term_weights: ByItem
     topics: ByItem  # from 1
-    index: Index
+    vector_index: Index
 
     topic_centres: Floats
     topic_terms: Ints  # a row for each topic, most telling first, padded with -1

@@ -25,7 +25,7 @@ class Topics(BaseModel):
 
 class RelatedTerm(BaseModel):
     term: str
-    score: float = Field(description="The cosine between the two terms, up to 1.")
+    score: float = Field(description="From 0 to 1: their cosine, less for a rare term.")
 
 
 class RelatedTerms(BaseModel):
