@@ -62,7 +62,7 @@ def search(folder: Path) -> None:
 
 @app.command()
 def cold_start(folder: Path, seed: int = 0) -> None:
-    """Hide a tenth of the books from training, add them, and rank them for each of their readers."""
+    """Hide a tenth of the books from training, add them, and rank them for each reader."""
     random, books = np.random.default_rng(seed), _books(folder)
     books = [books[row] for row in random.permutation(len(books))]
     known = len(books) * 9 // 10

@@ -72,6 +72,7 @@ def refusal(text, **options):
         ('genres has any ("epic", "crime")', "a"),
         ('authors has all ("Ann", "Bo")', "b"),
         ('authors in ("Bo")', "bc"),
+        (f"authors in {(*'0123456789', 'Ann')}", "ab"),
         ("genres is missing", "c7"),
         ("sale IS NOT NULL", "ab"),
         ("signed", "a"),

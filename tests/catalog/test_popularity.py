@@ -23,7 +23,7 @@ def popularity(events, size=ITEMS):
 
 
 def shop(end=NOW):
-    """Sixty days. Item 0 led until a month ago and item 1 since; item 2 took off on the last day."""
+    """Sixty days. Item 0 led for forty and item 1 since; item 2 took off on the last."""
     sales = []
     for day in range(60):
         time = end - (59 - day) * DAY

@@ -39,6 +39,12 @@ def test_codes_plurals_and_unspaced_scripts(shop):
     assert aisles(found(shop, "我想买乌龙茶")) == {"tea"}
 
 
+def test_a_word_that_no_item_has_is_taken_for_the_start_of_one(shop):
+    assert aisles(found(shop, "espr")) == {"coffee"}
+    assert found(shop, "emile zol")[0] in ("by", "about")
+    assert found(shop, "acm", visible={"title"}) == []
+
+
 @pytest.mark.parametrize("text", ["", "  ", "?!", "xylophone", "the xylophone", "pictures"])
 def test_words_that_no_item_has_find_nothing(shop, text):
     assert found(shop, text) == []

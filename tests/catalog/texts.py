@@ -19,12 +19,16 @@ OWN_WORDS = {
 }
 
 
+def kind(aisle, number):
+    return OWN_WORDS.get(aisle, [aisle] * 2)[number % 2]
+
+
 def items():
     rng = random.Random(0)
     return [
         {
             "item_id": f"{aisle}-{number}",
-            "title": f"{OWN_WORDS.get(aisle, [aisle] * 2)[number % 2]} {rng.choice(text.split())} X{number}",
+            "title": f"{kind(aisle, number)} {rng.choice(text.split())} X{number}",
             "description": "With " + " and ".join(rng.sample(text.split(), 4)),
             "authors": [f"{aisle.title()}son Writer{number % 3}"],
             "supplier": "Acme" if aisle == "garden" else "Bolt",

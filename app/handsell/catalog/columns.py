@@ -63,13 +63,43 @@ class NumberColumn:
 
 
 class TextColumn:
-    """Texts or lists of text. Only 64-bit hashes are kept, which is all that equality needs.
+    """Only a 64-bit hash of each text is kept, which is all that equality needs."""
 
-    The hashes lie end to end, and an edit appends new ones and abandons the old.
+    def __init__(self, size: int):
+        self.digests: Hashes = np.zeros(size, np.uint64)  # 0 is missing
+
+    def reserve(self, size: int) -> None:
+        self.digests = with_room(self.digests, size)
+
+    def put(self, keys: Ints, values: Sequence[Any]) -> None:
+        digests = np.zeros(len(keys), np.uint64)
+        filled = np.fromiter(map(bool, values), bool, len(values))
+        digests[filled] = np.fromiter(hashes_of(filter(None, values)), np.uint64)
+        self.digests[keys] = digests
+
+    def clear(self, keys: Ints) -> None:
+        if self.digests[keys].any():
+            self.put(keys, [None] * len(keys))
+
+    def missing(self, rows: Rows) -> Mask:
+        return self.digests[rows] == 0
+
+    def labels(self, key: int) -> list[int]:
+        digest = self.digests.item(key)
+        return [digest] if digest else []
+
+    def holds_any(self, labels: Collection[Any], rows: Rows) -> Mask:
+        return _among(self.digests[rows], labels)
+
+
+class ListColumn(TextColumn):
+    """The entries' hashes lie end to end, and a list's digest is their sum.
+
+    An edit appends new entries and abandons the old.
     """
 
     def __init__(self, size: int):
-        self.digests: Hashes = np.zeros(size, np.uint64)  # the sum of an item's hashes; 0 for none
+        super().__init__(size)
         self._starts: Ints = np.zeros(size, np.int32)
         self._counts: Ints = np.zeros(size, np.int32)
         self._hashes: Hashes = np.empty(0, np.uint64)
@@ -77,14 +107,13 @@ class TextColumn:
         self._used = 0
 
     def reserve(self, size: int) -> None:
-        self.digests = with_room(self.digests, size)
-        self._starts = with_room(self._starts, size)
-        self._counts = with_room(self._counts, size)
+        super().reserve(size)
+        self._starts, self._counts = with_room(self._starts, size), with_room(self._counts, size)
 
     def put(self, keys: Ints, values: Sequence[Any]) -> None:
-        lists = [() if not value else (value,) if type(value) is str else value for value in values]
+        lists = [dict.fromkeys(value or ()) for value in values]
         counts = np.fromiter(map(len, lists), np.int32, len(lists))
-        hashes = np.fromiter(hashes_of(chain.from_iterable(lists)), np.uint64)
+        hashes = np.fromiter(hashes_of(chain.from_iterable(lists)), np.uint64, counts.sum())
         digests = np.zeros(len(keys), np.uint64)
         np.add.at(digests, np.repeat(np.arange(len(keys)), counts), hashes)
 
@@ -97,13 +126,6 @@ class TextColumn:
         self.digests[keys] = digests[changed]
         self._used = stop
 
-    def clear(self, keys: Ints) -> None:
-        if self.digests[keys].any():
-            self.put(keys, [None] * len(keys))
-
-    def missing(self, rows: Rows) -> Mask:
-        return self.digests[rows] == 0
-
     def labels(self, key: int) -> list[int]:
         start = self._starts.item(key)
         return self._hashes[start : start + self._counts.item(key)].tolist()
@@ -112,9 +134,7 @@ class TextColumn:
         if not isinstance(rows, slice):
             wanted = set(labels)
             return np.array([not wanted.isdisjoint(self.labels(key)) for key in rows], bool)
-        entries = np.flatnonzero(
-            np.isin(self._hashes[: self._used], np.array(list(labels), np.uint64))
-        )
+        entries = np.flatnonzero(_among(self._hashes[: self._used], labels))
         owners = self._owners[entries]
         holds = np.zeros(len(self.digests), bool)
         holds[owners[entries >= self._starts[owners]]] = True
@@ -122,3 +142,15 @@ class TextColumn:
 
 
 Column = NumberColumn | TextColumn
+
+
+def _among(hashes: Hashes, labels: Collection[int]) -> Mask:
+    """`np.isin` makes a pass for each label, so against many the top 16 bits are sifted first."""
+    wanted = np.array(list(labels), np.uint64)
+    if len(wanted) < 8:
+        return np.isin(hashes, wanted, kind="sort")
+    sieve = np.zeros(2**16, bool)
+    sieve[wanted >> 48] = True
+    found = sieve.take((hashes >> 48).view(np.int64))
+    found[found] = np.isin(hashes[found], wanted)
+    return found

@@ -1,7 +1,9 @@
 """Search: a whole title or name first, then the query's words together with its meaning."""
 
+from bisect import bisect
 from collections.abc import Collection
 from functools import lru_cache
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -28,6 +30,8 @@ EXPANDING_TERMS = 2048  # the commonest terms, from which a query is expanded
 RELATED = 0.6  # the cosine from which a term expands a query
 RELEVANT = 0.35  # the cosine from which an item with none of the query's words is a result
 OTHER_NUMBER = 0.9  # the worth of "dragons" to a query for "dragon", and the reverse
+COMPLETED = 0.8  # the worth of "russian" to a query for "russia", where no item has that
+COMPLETIONS = 8
 
 # What a match is worth, by where it is. None is any other field.
 WORTH: dict[tuple[str | None, Part], float] = {
@@ -49,6 +53,7 @@ class Searcher:
     def __init__(self, vocabulary: Vocabulary, concepts: lsi.Concepts):
         self._vocabulary, self._concepts = vocabulary, concepts
         self._relatable = np.flatnonzero(vocabulary.is_word & (vocabulary.holders > 1))
+        self._words = sorted(set(" ".join(compress(vocabulary.terms, vocabulary.is_word)).split()))
         common = self._relatable[:EXPANDING_TERMS]
         self._common_terms = [vocabulary.terms[term] for term in common]
         self._common_vectors = self._positions(common)
@@ -69,6 +74,8 @@ class Searcher:
         sought = list(dict.fromkeys([w for w in found if w not in STOP_WORDS] or found))[:MAX_WORDS]
         whole = ("".join(found) or text.strip(), 1.0, 0)
         runs = _look_up(segments, slots, [whole, *_forms(sought)])
+        if completions := self._completions(sought, set(runs[:, GROUP].tolist())):
+            runs = np.concatenate([runs, _look_up(segments, slots, completions)])
         if not len(runs):
             return NO_KEYS, np.empty(0, np.float32)
 
@@ -114,6 +121,16 @@ class Searcher:
         vectors = self._concepts.term_vectors[terms] * self._concepts.strengths
         lsi.make_unit(vectors)
         return vectors
+
+    def _completions(self, sought: list[str], matched: set[int]) -> list[Probe]:
+        """A word that matched nothing may be the start of some that do: take the shortest."""
+        probes = []
+        for group, word in enumerate(sought, 1):
+            if group not in matched and len(word) > 2:
+                start, stop = bisect(self._words, word), bisect(self._words, word + "\U0010ffff")
+                shortest = sorted(self._words[start:stop], key=len)[:COMPLETIONS]
+                probes += [(longer, COMPLETED, group) for longer in shortest]
+        return probes
 
     def _expansion(self, meaning: Floats, sought: list[str], group: int) -> list[Probe]:
         """Terms close to the query as a whole, so that a word's other sense brings in none."""

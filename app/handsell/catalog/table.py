@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, tzinfo
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any
 
 import numpy as np
 import orjson
 
 from handsell.algorithms.arrays import Ints, Mask
-from handsell.catalog.columns import Column, NumberColumn, TextColumn, with_room
+from handsell.catalog.columns import Column, ListColumn, NumberColumn, TextColumn, with_room
 from handsell.catalog.memo import COLUMNS_LOCK
 
 Record = tuple[int, str, bytes | str | None, float | None, bool]  # as named in `Table._put`
@@ -83,7 +83,8 @@ class Table:
                 _without(self.dates, name),
             )
             if kind in ("text", "list"):
-                self.texts = {**self.texts, name: TextColumn(len(self.ids))}
+                column = ListColumn if kind == "list" else TextColumn
+                self.texts = {**self.texts, name: column(len(self.ids))}
             elif kind == "date":
                 self.dates = {**self.dates, name: NumberColumn(len(self.ids))}
             else:
@@ -101,7 +102,7 @@ class Table:
         items: list[dict[str, Any]] = [orjson.loads(document or "{}") for document in documents]
         present = set().union(*items)
         for name, kind in self.types.items():
-            values = [item.get(name) for item in items] if name in present else []
+            values: list[Any] = list(map(dict.get, items, repeat(name))) if name in present else []
             if column := self.texts.get(name) or self.numbers.get(name):
                 if values:
                     column.put(keys, values)
