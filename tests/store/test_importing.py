@@ -161,12 +161,12 @@ def test_live_writes_during_an_import_are_neither_lost_nor_doubled(store, other,
         other.delete_item("b")
 
     send(store, event("a", "bob"), guest("a", at=0), event("a", "cy"), event("a", "last"))
-    rows = [*both, guest("c", at=3), event("d", at=4), event("a", "bob", 1)]
+    rows = [*both, guest("a", at=0), guest("c", at=3), event("d", at=4), event("a", "bob", 1)]
     # Enough for two commits of events, with everyone but "last" in the first.
     filler = [event("a", "cy")] * 39_000 + [event("a", "last")] * 2000 if share > 0.6 else []
     send(store, event("a", at=-1))
     report = load(store, rows + filler, progress=once(meanwhile, share))
-    assert report[:4] == (2 + len(filler), 2, 0, 1)
+    assert report[:4] == (2 + len(filler), 3, 0, 1)
     assert seen(store) == ["a", "a", "a", "b", "c", "d"]
     assert seen(store, "bob", "s") == []
     assert sorted(store.users()) == ["ann", "cy", "last"]

@@ -19,6 +19,7 @@ from handsell.store.database import Connection
 
 FULL = 1024  # events in a block that is joined no further
 MAX_SMALL_BLOCKS = 16
+MAX_APPENDED = 4 * FULL  # in one block, so that a page of blocks fits in memory
 
 Keys = NDArray[np.int64]
 Events = NDArray[np.void]
@@ -34,6 +35,14 @@ class Loose(NamedTuple):
     def labels(self) -> list[list[str]]:
         """The event, order and recommendation id of each event; empty where it has none."""
         return [line.split("\t") for line in self.lines.decode().split("\n")[:-1]]
+
+    def line_ends(self) -> NDArray[np.intp]:
+        return np.flatnonzero(np.frombuffer(self.lines, np.uint8) == ord("\n")) + 1
+
+    def credited(self) -> NDArray[np.bool_]:
+        """Which events, other than impressions, have a recommendation id."""
+        last = np.frombuffer(self.lines, np.uint8)[self.line_ends() - 2]
+        return (last != ord("\t")) & (self.events["kind"] != Kind.IMPRESSION)
 
     def take(self, rows: NDArray[np.intp]) -> Self:
         lines = self.lines.splitlines(keepends=True)
@@ -51,22 +60,18 @@ def append(tx: Connection, loose: Loose, import_number: int = 0) -> None:
         return
     begins = np.ones(len(events), bool)
     begins[1:] = visitors[1:] != visitors[:-1]
-    begins[:: FULL * 4] = True
+    begins[::MAX_APPENDED] = True
     starts = np.flatnonzero(begins)
     bounds = np.append(starts, len(events))
-
-    text = np.frombuffer(lines, np.uint8)
-    line_ends = np.flatnonzero(text == ord("\n"))
-    credited = (text[line_ends - 1] != ord("\t")) & (events["kind"] != Kind.IMPRESSION)
     rows = zip(
         range(tx.head.blocks, tx.head.blocks + len(starts)),
         visitors[starts].tolist(),
         [import_number] * len(starts),
         np.diff(bounds).tolist(),
         np.maximum.reduceat(events["time"], starts).tolist(),
-        np.add.reduceat(credited, starts).tolist(),
+        np.add.reduceat(loose.credited(), starts).tolist(),
         _cut(events.tobytes(), bounds * EVENT.itemsize),
-        _cut(lines, np.append(0, line_ends + 1)[bounds]),
+        _cut(lines, np.append(0, loose.line_ends())[bounds]),
         strict=True,
     )
     tx.insert("blocks", list(rows))
@@ -85,14 +90,14 @@ def join_small(tx: Connection, visitors: list[int]) -> None:
     if not found:
         return
     chosen = [visitor for (visitor,) in found], tx.head.imports
-    joined = f"""
+    join = f"""
         INSERT INTO blocks
         SELECT row_number() OVER () - 1 + ?, visitor, 0, sum(size), max(newest), sum(credited),
             string_agg(events, '' ORDER BY id), string_agg(labels, '' ORDER BY id)
         FROM {small} GROUP BY visitor
     """
-    tx.rows(joined, tx.head.blocks, *chosen)
-    tx.rows(f"DELETE FROM {small} AND id < ?", *chosen, tx.head.blocks)
+    tx.rows(join, tx.head.blocks, *chosen)
+    tx.rows(f"DELETE FROM {small} AND +id < ?", *chosen, tx.head.blocks)
     tx.head.blocks += len(found)
 
 
@@ -108,6 +113,15 @@ def scan(
         visitors, sizes, packed, *lines = zip(*page, strict=True)
         events = np.frombuffer(bytearray().join(packed), EVENT)
         yield Loose(np.repeat(visitors, sizes), events, b"".join(lines[0]) if labels else b"")
+
+
+def credited(tx: Connection, since: float) -> Iterator[tuple[str, int, float]]:
+    for part in scan(tx, "credited > 0 AND newest >= ?", since):
+        rows = np.flatnonzero(part.credited() & (part.events["time"] >= since))
+        found = part.take(rows)
+        lists = [recommendation for _, _, recommendation in found.labels()]
+        kinds, times = found.events["kind"].tolist(), found.events["time"].tolist()
+        yield from zip(lists, kinds, times, strict=True)
 
 
 def of_visitors(tx: Connection, visitors: list[int], *, labels: bool = True) -> Loose:

@@ -22,6 +22,11 @@ WITHDRAWN = 3  # unavailable because a sync did not list it, until one does
 
 PAGE = 5_000
 
+_MUTABLE = "change import status first_seen document draft_status draft_first_seen draft_document"
+_REPLACE = "ON CONFLICT (key) DO UPDATE SET " + ", ".join(
+    f"{column} = excluded.{column}" for column in _MUTABLE.split()
+)
+
 
 class State(NamedTuple):
     status: int = RESERVED
@@ -67,8 +72,9 @@ def edit(
     found = {
         row[0]: row for row in tx.gather(columns, "visible_items WHERE id = ANY(?)", list(ids))
     }
-    rows: list[Row] = []
-    edits, replaced = [], []
+    edits = []
+    added: list[Row] = []
+    replaced: list[Row] = []
     for item_id in ids:
         if row := found.get(item_id):
             key, serial, old = row[1], row[2], State(*row[3:])
@@ -79,15 +85,14 @@ def edit(
         edits.append(Edit(key, old, new))
         if new == old:
             continue
-        if row:
-            replaced.append(key)
+        rows = replaced if row else added
         if import_number:
             rows.append((key, item_id, serial, import_number, *old, *new))
         else:
             rows.append((key, item_id, tx.head.changes + 1, None, *new, None, None, None))
-    if rows and not dry_run:
-        tx.rows("DELETE FROM items WHERE key = ANY(?)", replaced)
-        tx.insert("items", rows)
+    if (added or replaced) and not dry_run:
+        tx.insert("items", added)
+        tx.insert("items", replaced, _REPLACE)
         tx.head.changes += not import_number
     return edits
 

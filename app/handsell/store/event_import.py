@@ -101,7 +101,9 @@ class EventImporter:
 
     def _claim(self, digests: Digests) -> Flags:
         taken = np.empty(len(digests), bool)
-        for part in slices(len(digests), EVENTS_PER_STEP):
+        # Digests scatter over the whole index, so even a small import must take it in parts.
+        size = min(max(len(digests) // 64, 1000), EVENTS_PER_STEP)
+        for part in slices(len(digests), size):
             with self.staging.step() as tx:
                 if self.staging.dry_run:
                     taken[part] = identities.taken(tx, digests[part])
@@ -123,6 +125,7 @@ class EventImporter:
     def _add(self, rows: Rows) -> int:
         """Stage those that the store lacks. Counts the returns among them that match nothing."""
         with self.staging.database.reading() as tx:
+            rows = self._bequeath(rows, visitors.departed(tx, self.staging.start.departures))
             stored = blocks.of_visitors(tx, np.unique(self.owners[rows]).tolist(), labels=False)
         if len(stored.events) or self.upload.files[-1] != self.upload.files[0]:
             plain = rows[(self.upload.event_ids[rows] == 0) & (self.events["basket"][rows] == 0)]
@@ -137,6 +140,13 @@ class EventImporter:
                 with self.staging.step() as tx:
                     blocks.append(tx, loose, self.staging.number)
         return _unmatched_returns(new, stored)
+
+    def _bequeath(self, rows: Rows, heirs: dict[int, int]) -> Rows:
+        """Follow the merges and erasures made since the import began. Gives the rows that stay."""
+        theirs = rows[np.isin(self.owners[rows], list(heirs))]
+        self.owners[theirs] = [heirs[owner] for owner in self.owners[theirs].tolist()]
+        self.fates[theirs[self.owners[theirs] < 0]] = Fate.ERASED
+        return rows[self.owners[rows] >= 0]
 
     def _loose(self, rows: Rows, *, labels: bool = False) -> Loose:
         lines = self.upload.lines_of(rows) if labels else b""
@@ -168,10 +178,8 @@ class EventImporter:
         tx.rows(unstage, touched, self.staging.number)
 
         rows = np.flatnonzero(np.isin(self.owners, touched) & (self.fates == Fate.ADDED))
-        self.owners[rows] = [heirs.get(owner, owner) for owner in self.owners[rows].tolist()]
         self.fates[rows[clashed[rows]]] = Fate.DUPLICATE
-        self.fates[rows[self.owners[rows] < 0]] = Fate.ERASED
-        rows = rows[self.fates[rows] == Fate.ADDED]
+        rows = self._bequeath(rows[~clashed[rows]], heirs)
         loose = self._loose(rows[self._loose(rows).order()], labels=True)
         blocks.append(tx, loose, self.staging.number)
 

@@ -30,24 +30,26 @@ _COLUMNS: dict[str, pa.DataType] = {
 def export_events(database: Database) -> pa.RecordBatchReader:
     def batches() -> Iterator[pa.RecordBatch]:
         with database.reading() as tx:
+            pages = tx.pages("SELECT id FROM items ORDER BY key")
+            ids = pa.array((item_id for page in pages for (item_id,) in page), pa.string())
             for loose in blocks.scan(tx):
-                yield event_rows(tx, loose)
+                yield _event_rows(tx, loose, ids.take(loose.events["item"]))
 
     return pa.RecordBatchReader.from_batches(EVENT_ROWS, batches())
 
 
-def event_rows(tx: Connection, loose: blocks.Loose) -> pa.RecordBatch:
+def _event_rows(tx: Connection, loose: blocks.Loose, item_ids: pa.Array) -> pa.RecordBatch:
     events, time = loose.events, loose.events["time"]
     names = _named(loose.visitors, partial(visitors.names, tx))
     ids, nothing = pc.utf8_slice_codeunits(names, 1), pa.scalar(None, pa.string())
     timed = time >= FIRST_TIMED
     ordered = ~timed & (time != NO_ORDER)
-    labels = pc.split_pattern_regex(pa.array([loose.lines.decode()]), "[\t\n]").values
+    labels = pc.split_pattern(pa.array([loose.lines.decode().replace("\n", "\t")]), "\t").values
     labels = pc.if_else(pc.equal(labels, ""), nothing, labels)
     columns = {
         "user_id": pc.if_else(pc.starts_with(names, visitors.USER), ids, nothing),
         "session_id": pc.if_else(pc.starts_with(names, visitors.SESSION), ids, nothing),
-        "item_id": _named(events["item"], partial(catalogue.ids, tx)),
+        "item_id": item_ids,
         "type": pa.array(type_names(tx)).take(events["kind"]),
         "timestamp": _integers(time * clock.MICROSECONDS, timed).cast(_COLUMNS["date"]),
         "value": pa.array(events["value"], from_pandas=True),
@@ -93,7 +95,8 @@ def user_events(tx: Connection, user_id: str) -> list[dict[str, Any]]:
     if key is None:
         return []
     loose = blocks.of_visitors(tx, [key])
-    rows = event_rows(tx, loose).drop_columns("position").take(loose.order()).to_pylist()
+    item_ids = _named(loose.events["item"], partial(catalogue.ids, tx))
+    rows = _event_rows(tx, loose, item_ids).drop_columns("position").take(loose.order()).to_pylist()
     events = [{name: value for name, value in row.items() if value is not None} for row in rows]
     for event in events:
         if "timestamp" in event:

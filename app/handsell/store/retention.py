@@ -33,6 +33,7 @@ def expire(database: Database, impressions_before: float, events_before: float) 
     if removed:
         with database.writing() as tx:
             tx.head.expiries += 1
+    database.scrub()  # also for an erasure whose own try met a long reader
     return removed
 
 

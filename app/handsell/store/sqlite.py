@@ -17,6 +17,7 @@ from handsell.store.database import BUSY, PATIENCE, Connection, Database, Head
 _SETTINGS = """
     PRAGMA synchronous = FULL;
     PRAGMA secure_delete = ON;
+    PRAGMA temp_store = MEMORY;
     PRAGMA cache_size = -32000;
     PRAGMA wal_autocheckpoint = 8000;
     PRAGMA journal_size_limit = 64000000;
@@ -27,6 +28,8 @@ _SETTINGS = """
 def _translated(sql: str) -> str:
     sql = sql.replace("= ANY(?)", "IN (SELECT value FROM json_each(?))")
     sql = sql.replace("json_agg(json_build_array(", "json_group_array(json_array(")
+    # Any error undoes the whole transaction, so no statement needs a journal of its own.
+    sql = sql.replace("INSERT INTO", "INSERT OR FAIL INTO")
     # It joins in the order of the scan, and the index on blocks gives that of their ids.
     return re.sub(
         r"string_agg\((\w+), '' ORDER BY id\)", r"CAST(group_concat(\1, '') AS BLOB)", sql

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from handsell.errors import BadInput
-from handsell.events import BUILT_IN_TYPES, Event, Kind
+from handsell.events import BUILT_IN_TYPES, Event
 from handsell.history import FIRST_TIMED, EventLog, History
 from handsell.items import FieldType, Item
 from handsell.store import (
@@ -108,13 +108,7 @@ class Store:
     def credited(self, since: float) -> Iterator[tuple[str, int, float]]:
         """The recommendation id, kind and time of events that name one, but for impressions."""
         with self.database.reading() as tx:
-            for part in blocks.scan(tx, "credited > 0 AND newest >= ?", since):
-                kind, time = part.events["kind"], part.events["time"]
-                part = part.take(np.flatnonzero((kind != Kind.IMPRESSION) & (time >= since)))
-                lists = (labels[2] for labels in part.labels())
-                kind, time = part.events["kind"], part.events["time"]
-                rows = zip(lists, kind.tolist(), time.tolist(), strict=True)
-                yield from (row for row in rows if row[0])
+            yield from blocks.credited(tx, since)
 
     def events_added(self) -> int:
         """How many there have ever been."""
