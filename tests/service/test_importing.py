@@ -126,5 +126,7 @@ def test_a_sync_never_withdraws_an_item_for_a_bad_row(load, store):
     load(import_items, "id,price\na,1\nb,2\nc,3\n")
     with pytest.raises(BadInput, match="--sync would withdraw"):
         load(import_items, "id,price\na,1\nb,free\n", sync=True, skip_bad_rows=True)
+    with pytest.raises(BadInput, match=r"1\.csv: it has no items"):
+        load(import_items, "id\na\n", "id,title\n", sync=True)
     assert "1 made unavailable" in load(import_items, "id\na\nb\n", sync=True)
     assert [id for id, item in items_of(store).items() if item["available"] is False] == ["c"]

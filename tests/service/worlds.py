@@ -16,7 +16,7 @@ from handsell.settings import load_settings
 
 NOW = datetime(2025, 7, 1, tzinfo=UTC)
 GENRES = ["sea", "crime", "space", "garden", "war"]
-WORDS = "harbour storm letter orchard engine winter river mirror signal lantern".split()
+WORDS = ["harbour", "storm", "letter", "orchard", "engine", "winter", "river", "mirror", "signal"]
 BASES = ["for-you", "similar", "together", "popular", "trending", "new", "recent", "again"]
 TYPES = {"purchase": 8, "interaction": 2, "rating": 2, "view": 3, "click": 2, "add_to_cart": 1}
 TYPES |= {"bookmark": 1, "impression": 3, "dislike": 1, "return": 2}

@@ -1,6 +1,6 @@
 import pytest
 
-from handsell.events import BUILT_IN_TYPES
+from handsell.settings import Settings
 from handsell.tables.bad_rows import BadRows
 from handsell.tables.event_rows import EventFile
 from handsell.tables.item_rows import ItemFile
@@ -23,8 +23,9 @@ def save(tmp_path):
 def events(save):
     """The events in some text, bytes or path, without their missing values."""
 
-    def read(content, default_type=None, **options):
-        file = EventFile(save(content), ReadOptions(**options), BUILT_IN_TYPES, default_type)
+    def read(content, default_type=None, rating_scale=None, **options):
+        settings = Settings(rating_scale=rating_scale)
+        file = EventFile(save(content), ReadOptions(**options), settings, default_type)
         return [{k: v for k, v in row.items() if v is not None} for row in rows_of(file)]
 
     return read

@@ -64,6 +64,7 @@ def test_the_usual_spellings_of_a_time_agree(column, cell):
         "soon",
         "7",
         "1900-01-01",
+        "9999-12-31",
         "2024-01-31 10:00 IST",
         "nan3",
     ],
@@ -181,7 +182,11 @@ def test_zero_means_not_rated_only_below_a_scale(column):
     assert column("rating", "0", "7", field="value") == [None, 7]
     assert column("rating", "0", "1", field="value") == [0, 1]
     assert column("rating", "0", "-5", "5", field="value") == [0, -5, 5]
-    assert column("rating", "0", "7", field="value", columns={"value": "rating"}) == [0, 7]
+    assert column("rating", "0", "7", field="value", rating_scale=(0, 10)) == [0, 7]
+    assert column("rating", "0", "1", field="value", rating_scale=(1, 10)) == [None, 1]
+    assert column("Book-Rating", "0", "7", field="value", columns={"value": "3"}) == [None, 7]
+    assert column("value", "0", "7", default_type="rating") == [None, 7]
+    assert column("value", "0", "7", default_type="view") == [0, 7]
 
 
 def test_types_are_known_in_any_spelling_and_default_by_the_flag(column):

@@ -163,7 +163,7 @@ def test_parquet_keeps_long_ids_that_became_floats(events, tmp_path):
     moment = datetime(2024, 1, 31, 10, tzinfo=UTC)
     table = {
         "user": [9780439023481.0, float("nan")],
-        "session": [None, "s"],
+        "session": [None, b"s"],
         "item": pa.array(["007", "a"]).dictionary_encode(),
         "timestamp": pa.array([moment, None], pa.timestamp("ns", "Asia/Tokyo")),
     }

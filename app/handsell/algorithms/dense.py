@@ -22,7 +22,7 @@ _libraries = cache(ThreadpoolController)
 
 
 def blas_on_one_thread() -> AbstractContextManager[object]:
-    """NumPy's BLAS, whose own threads would spin on the cores that ours need, and round differently."""
+    """Its own threads would spin on the cores that ours need, and round differently."""
     return _libraries().limit(limits=1, user_api="blas")
 
 

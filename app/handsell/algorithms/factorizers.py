@@ -21,7 +21,6 @@ __all__ = ["Factors", "factorize", "fit", "from_item_vectors"]
 
 def factorize(name: str, weights: csr_array, **settings: Any) -> Factors:
     """What a model keeps of `fit`."""
-    settings.pop("solver_for", None)  # TEMPORARY
     vectors, objective = fit(name, weights, **settings)
     return from_item_vectors(vectors.items, **objective._asdict())
 

@@ -3,6 +3,8 @@
 Its loss is ours over w₀, with confidences w / w₀, one penalty for all rows, and targets of 0 or 1.
 """
 
+import math
+
 import numpy as np
 from implicit.als import AlternatingLeastSquares
 from scipy.sparse import csr_array, csr_matrix
@@ -14,6 +16,7 @@ from handsell.algorithms.threads import core_count
 from handsell.errors import BadInput
 
 ITERATIONS_A_SWEEP = 2.5  # it needs more of its own to get as far
+LEAST_PENALTY = 1e-3  # with none, it can divide by zero
 
 
 def fit_implicit(
@@ -43,7 +46,7 @@ def fit_implicit(
             w0, 0, 0
         )
     means = (side.penalties[side.counts > 0].mean(dtype=float) for side in (by_user, by_item))
-    penalty = float(np.sqrt(np.prod(list(means))))
+    penalty = max(math.sqrt(math.prod(means)), LEAST_PENALTY * w0)
     confidences = by_user.weights / w0 * (2 * by_user.targets - 1)  # a dislike is negative
     with threadpool_limits(1, "blas"):  # SciPy's too, which importing implicit may have just loaded
         model = AlternatingLeastSquares(

@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 
 from handsell.algorithms.arrays import Floats, kernel
 from handsell.algorithms.dense import Square, balancing, blas_on_one_thread, gram, on_each, rotate
-from handsell.algorithms.lanes import LANES, load, repeated, store, total, widened
+from handsell.algorithms.lanes import LANES, load, repeated, store, total
 from handsell.algorithms.objective import Fit, Objective, Side, random_rows, usable_rank
 
 EPOCHS_A_SWEEP = 5

@@ -133,4 +133,3 @@ def _summed(grams: list[Floats]) -> Square:
     return total
 
 
-Solver = on_threads = Any  # TEMPORARY

@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from typing import NamedTuple, Self
 
 from handsell.catalog.catalog import Catalog
-from handsell.errors import DamagedModel, Unavailable
+from handsell.errors import Unavailable
 from handsell.events import Event
 from handsell.history import History
 from handsell.model.model import Model
@@ -194,8 +194,10 @@ class Engine:
                 return
             try:
                 self._swap(version)
-            except DamagedModel as damage:
-                self.model_fault = str(damage)
+            except Unavailable:
+                raise  # no fault of the model's, so it is tried again at once
+            except Exception as fault:
+                self.model_fault = str(fault)
                 self._refused = version, time.monotonic() + RETRY_SECONDS
                 raise
 

@@ -44,7 +44,7 @@ def import_events(
     options = replace(options, zone=settings.zone)
 
     def events(path: Path) -> Iterator[pa.RecordBatch]:
-        file = EventFile(path, options, settings.event_types, default_type)
+        file = EventFile(path, options, settings, default_type)
         for batch in run.batches(file):
             survey.add(batch)
             yield batch
@@ -52,22 +52,7 @@ def import_events(
     stored = store.import_events(
         map(events, paths), ordered=ordered, dry_run=dry_run, progress=run.storing
     )
-    types = _counts(dict(survey.types.most_common()))
-    results = [f"Read {survey.events:,} events: {types}."]
-    if survey.span:
-        first, last = (
-            f"{moment.astimezone(settings.zone):%Y-%m-%d %H:%M}" for moment in survey.span
-        )
-        results.append(f"They run from {first} to {last} ({settings.zone}).")
-    if survey.untimed:
-        order = (
-            "keep the order of their rows"
-            if ordered
-            else "get no order from their rows (see --ordered)"
-        )
-        results.append(f"Events with no time: {survey.untimed:,}. They {order}.")
-    if survey.ratings:
-        results.append(f"Ratings run from {survey.ratings[0]:g} to {survey.ratings[1]:g}.")
+    results = survey.summary(settings.zone, ordered)
     if stored.unmatched_returns:
         results.append(
             f"Returns that match no purchase, and do nothing: {stored.unmatched_returns:,}."
@@ -78,7 +63,7 @@ def import_events(
         "of erased users": stored.erased,
     }
     results.append(
-        f"{'Would add' if dry_run else 'Added'} {stored.added:,} events{_counts(others, '; ')}."
+        f"{'Would add' if dry_run else 'Added'} {stored.added:,} events{_besides(others)}."
     )
     if stored.uncatalogued_events:
         run.report.warnings.append(
@@ -109,7 +94,10 @@ def import_items(
     def items() -> Iterator[pa.RecordBatch]:
         for path in paths:
             file = ItemFile(path, options, types, field_types)
+            before = run.rows
             yield from run.batches(file)
+            if sync and run.rows == before:
+                raise file.table.error("it has no items, so --sync would withdraw them all.")
             types.update(file.stored_types())
         if sync and run.bad.count:
             raise run.bad.error("--sync would withdraw the skipped items, so mend those rows.")
@@ -120,9 +108,7 @@ def import_items(
         "unchanged": stored.unchanged,
         "made unavailable, as they are not in the file": stored.withdrawn,
     }
-    results = [
-        f"{'Would add' if dry_run else 'Added'} {stored.created:,} items{_counts(others, '; ')}."
-    ]
+    results = [f"{'Would add' if dry_run else 'Added'} {stored.created:,} items{_besides(others)}."]
     if repeats := run.rows - stored.created - stored.updated - stored.unchanged:
         run.report.warnings.append(
             f"Rows that repeat an item's id: {repeats:,}. The last one wins."
@@ -197,6 +183,5 @@ class _Run:
         ]
 
 
-def _counts(counts: Mapping[str, int], lead: str = "") -> str:
-    said = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
-    return said and lead + said
+def _besides(counts: Mapping[str, int]) -> str:
+    return "".join(f"; {count:,} {what}" for what, count in counts.items() if count)

@@ -1,12 +1,15 @@
 """A list for every user, written to a file, for e-mail."""
 
 import multiprocessing
+import os
+import signal
 import threading
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any, NamedTuple
@@ -15,7 +18,7 @@ from uuid import uuid4
 import pyarrow as pa
 
 from handsell.algorithms.threads import core_count
-from handsell.errors import BadInput
+from handsell.errors import Unavailable
 from handsell.schemas import ListRequest
 from handsell.service.engine import Engine, Snapshot
 from handsell.service.recipients import Recipient, Recipients
@@ -167,9 +170,20 @@ def _home(engine: Engine) -> tuple[str, bool]:
 
 
 def _on_processes(processes: int, stack: ExitStack) -> Executor:
-    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"))
+    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _follow_parent)
     stack.callback(pool.shutdown, cancel_futures=True)
     return pool
+
+
+def _follow_parent() -> None:
+    """Leave Ctrl-C to the parent, and end if it is killed."""
+
+    def end_with(parent: BaseProcess) -> None:
+        parent.join()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=end_with, args=[multiprocessing.parent_process()], daemon=True).start()
 
 
 def _on_cluster(address: str, job: Job, stack: ExitStack) -> tuple[Executor, int]:
@@ -185,12 +199,15 @@ def _in_order(
 ) -> Iterator[Block]:
     """Keeps every worker busy, and only a few blocks in memory."""
     running: deque[Future[Block]] = deque()
-    for task in tasks:
-        running.append(executor.submit(_work, job, task))
-        if len(running) > 2 * workers:
+    try:
+        for task in tasks:
+            running.append(executor.submit(_work, job, task))
+            if len(running) > 2 * workers:
+                yield running.popleft().result()
+        while running:
             yield running.popleft().result()
-    while running:
-        yield running.popleft().result()
+    except BrokenExecutor:
+        raise Unavailable("A process died. If memory is short, give fewer --processes.") from None
 
 
 # In a worker, which opens the home folder once for each job.
@@ -200,11 +217,11 @@ _opening = threading.Lock()
 
 def _work(job: Job, recipients: list[Recipient]) -> Block:
     with _opening:
-        if job.id not in _mailers:
+        if job.id not in _mailers and job.settings.models_folder.is_dir():
             _mailers[job.id] = Mailer(Engine(job.settings), job)
-    mailer = _mailers[job.id]
-    if _home(mailer.engine) != job.home:
-        raise BadInput(
+    mailer = _mailers.get(job.id)
+    if not mailer or _home(mailer.engine) != job.home:
+        raise Unavailable(
             f"A worker does not see the same store and models. Mount {job.settings.home} on every "
             "worker, and use a database that they all reach."
         )

@@ -3,15 +3,17 @@
 import re
 import shlex
 from collections import Counter
-from collections.abc import Collection
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from handsell.errors import BadInput
 from handsell.events import MAX_AMOUNT
+from handsell.settings import Settings
 from handsell.tables.cells import Column
 from handsell.tables.columns import bare, choose_columns, ignored, knows
 from handsell.tables.reading import open_table
@@ -19,18 +21,19 @@ from handsell.tables.spelling import matching, snake_case
 from handsell.tables.table import Cells, ReadOptions, Rows, by_value, mask
 from handsell.tables.vocabulary import EVENT_FIELDS, TYPE_NAMES
 
+_EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
 _VISITORS = ["user_id", "session_id", "order_id"]
 _IDS = [*_VISITORS, "item_id", "event_id", "recommendation_id"]
 _MIGHT_MATTER = {
     "timestamp": re.compile(r"date|time|_at$"),
     "user_id": re.compile(r"user|customer|client|member"),
-    "rating": re.compile(r"rating|score"),
+    "rating": re.compile(r"rating|stars"),
 }
 
 
 class EventFile:
     def __init__(
-        self, path: Path, options: ReadOptions, types: Collection[str], default_type: str | None
+        self, path: Path, options: ReadOptions, settings: Settings, default_type: str | None
     ):
         if unknown := options.columns.keys() - EVENT_FIELDS.keys():
             raise BadInput(
@@ -40,10 +43,14 @@ class EventFile:
         chosen = choose_columns(table, EVENT_FIELDS, [_VISITORS, ["item_id"]])
         self.columns = {field: Column(table, position) for field, position in chosen.items()}
         self._place_time()
+        if "value" in chosen and _MIGHT_MATTER["rating"].search(self.columns["value"].name.lower()):
+            self.columns.setdefault("rating", self.columns["value"])
+        self._value_fields = [field for field in ("rating", "value") if field in self.columns]
         # In other people's files, a position is a slot in a list.
         if table.is_export and "position" in table.names:
             self.columns["position"] = Column(table, table.names.index("position"))
 
+        types, self._rating_scale = settings.event_types, settings.rating_scale
         self._known_types = ", ".join(types)
         self._types = {
             bare(other): name for name, others in TYPE_NAMES.items() for other in others.split()
@@ -56,43 +63,24 @@ class EventFile:
 
     def convert(self, rows: Rows) -> list[pa.RecordBatch]:
         """The sound rows as events. The others are added to `rows.bad`."""
-        columns = self.columns
-        found = {field: columns[field].ids(rows) for field in _IDS if field in columns}
-        rows.refuse(found["item_id"].is_null(), f"it has no {columns['item_id'].label}")
-        visitors = [field for field in _VISITORS if field in columns]
-        nobody = pc.coalesce(*(found[field] for field in visitors)).is_null()
-        rows.refuse(nobody, f"it has no {' or '.join(columns[field].label for field in visitors)}")
-
-        if "timestamp" in columns:
-            found["timestamp"] = times = columns["timestamp"].times(rows, columns.get("time"))
-            cause = f"{columns['timestamp'].label} {{}} is before 1970"
-            rows.refuse(
-                pc.less(times.cast(pa.int64()), 0),
-                cause,
-                rows.columns[columns["timestamp"].position],
-            )
-        if "position" in columns:
-            found["position"] = pc.abs(self._amounts(rows, "position")).cast(pa.int64(), safe=False)
-        amounts = {
-            f: self._amounts(rows, f) for f in ("rating", "value", "quantity") if f in columns
-        }
+        found = self._ids(rows)
+        if "timestamp" in self.columns:
+            found["timestamp"] = self._times(rows)
+        if "position" in self.columns:
+            found["position"] = self._amounts(rows, "position").cast(pa.int64(), safe=False)
         found["type"] = self._row_types(rows)
-        if "rating" in amounts:
-            amounts["rating"] = self._ratings(amounts["rating"])
-        if values := [amounts[field] for field in ("rating", "value") if field in amounts]:
-            found["value"] = pc.coalesce(*values).cast(pa.float32())
-        kept = rows.sound()
-        if "quantity" in amounts:
-            quantity = amounts["quantity"]
+        if self._value_fields:
+            found["value"] = self._without_unrated(self._values(rows), found["type"])
+        nothing_bought = np.zeros(len(rows), np.bool_)
+        if "quantity" in self.columns:
+            quantity = self._amounts(rows, "quantity")
             found["type"] = self._with_returns(rows, found["type"], quantity)
             none = mask(pc.less(pc.abs(quantity), 1 / MAX_AMOUNT))
-            # Exports fill the column with 0 for views and clicks.
-            nothing_bought = none & mask(pc.is_in(found["type"], pa.array(["purchase", "return"])))
-            self._counts["Rows with a quantity of 0, left out"] += (nothing_bought & kept).sum()
             found["quantity"] = pc.if_else(none, None, pc.abs(quantity)).cast(pa.float32())
-            kept = rows.sound() & ~nothing_bought
-        events = pa.record_batch(found)
-        return [events if kept.all() else events.filter(kept)]
+            # Exports fill the column with 0 for views and clicks, which still count.
+            nothing_bought = none & mask(pc.is_in(found["type"], pa.array(["purchase", "return"])))
+            self._counts["Rows with a quantity of 0, left out"] += nothing_bought.sum()
+        return [pa.record_batch(found).filter(rows.sound() & ~nothing_bought)]
 
     def meaning(self, field: str) -> str:
         return {"time": "timestamp's time of day", "rating": "value, a rating"}.get(field, field)
@@ -101,10 +89,7 @@ class EventFile:
         """What was assumed and what was changed, once the file has been read."""
         notes = [f"{what}: {count:,}." for what, count in self._counts.items() if count]
         if "type" not in self.columns and not self._given_type:
-            notes.insert(
-                0,
-                f"With no column for it, the type is {self._default_type} (see --type).",
-            )
+            notes.append(f"With no column for it, the type is {self._default_type} (see --type).")
         used = {column.position for column in self.columns.values()} | ignored(self.table)
         unused = [name for n, name in enumerate(self.table.names) if n not in used]
         for field, pattern in _MIGHT_MATTER.items():
@@ -147,6 +132,23 @@ class EventFile:
         )
         return types.fill_null(self._default_type)
 
+    def _ids(self, rows: Rows) -> dict[str, Cells]:
+        ids = {field: self.columns[field].ids(rows) for field in _IDS if field in self.columns}
+        for needed in (["item_id"], [field for field in _VISITORS if field in ids]):
+            labels = " or ".join(self.columns[field].label for field in needed)
+            rows.refuse(
+                pc.coalesce(*(ids[field] for field in needed)).is_null(), f"it has no {labels}"
+            )
+        return ids
+
+    def _times(self, rows: Rows) -> pa.Array:
+        column = self.columns["timestamp"]
+        times = column.times(rows, self.columns.get("time"))
+        absurd = pc.or_(pc.less(times, _EARLIEST), pc.greater(times, _LATEST))
+        cause = f"{column.label} {{}} is not between {_EARLIEST.year} and {_LATEST.year}"
+        rows.refuse(absurd, cause, rows.columns[column.position])
+        return times
+
     def _amounts(self, rows: Rows, field: str) -> pa.Array:
         column = self.columns[field]
         amounts = column.numbers(rows)
@@ -156,21 +158,28 @@ class EventFile:
         )
         return pc.if_else(huge, None, amounts)
 
-    def _ratings(self, ratings: pa.Array) -> pa.Array:
-        is_zero = pc.equal(ratings, 0)
-        if not pc.any(is_zero).as_py() or not self._zero_is_unrated:
-            return ratings
-        keep = f"--type rating --map value={self.columns['rating'].flag}"
-        what = f'Ratings of 0, taken as "not rated" ({keep} keeps them)'
-        self._counts[what] += mask(is_zero).sum()
-        return pc.if_else(is_zero, None, ratings)
+    def _values(self, rows: Rows) -> pa.Array:
+        return pc.coalesce(*(self._amounts(rows, f) for f in self._value_fields)).cast(pa.float32())
+
+    def _without_unrated(self, values: pa.Array, types: Cells) -> pa.Array:
+        is_zero = pc.and_(pc.equal(values, 0), pc.equal(types, "rating"))
+        if not is_zero.true_count or not self._zero_is_unrated:
+            return values
+        what = 'Ratings of 0, taken as "not rated" (see rating_scale in the settings)'
+        self._counts[what] += is_zero.true_count
+        return pc.if_else(is_zero, None, values)
 
     @cached_property
     def _zero_is_unrated(self) -> bool:
         """Not on a scale of thumbs (0 and 1), nor on one that runs below zero."""
+        if self.table.is_export:
+            return False
+        if scale := self._rating_scale:
+            return not scale[0] <= 0 <= scale[1]
         highest = 0.0
         for rows in self.table.batches():
-            span = pc.min_max(self.columns["rating"].numbers(rows)).as_py()
+            ratings = self._values(rows).filter(pc.equal(self._row_types(rows), "rating"))
+            span = pc.min_max(ratings).as_py()
             if (span["min"] or 0) < 0:
                 return False
             highest = max(highest, span["max"] or 0)
@@ -182,7 +191,5 @@ class EventFile:
             return types
         returnable = pc.is_in(types, pa.array(["purchase", "interaction", "return"]))
         rows.refuse(pc.and_not(negative, returnable), "a {} cannot have a negative quantity", types)
-        self._counts["Negative quantities, taken as returns"] += (
-            mask(negative) & rows.sound()
-        ).sum()
+        self._counts["Negative quantities, taken as returns"] += negative.true_count
         return pc.if_else(negative, "return", types)

@@ -27,6 +27,8 @@ from handsell.tables.text import TextFile
 MAX_DOCUMENT = 256 * 2**20
 MAX_DEPTH = 5
 
+_DAMAGE = (pa.ArrowException, OSError, UnicodeError)
+
 Record = dict[str, Any]
 
 
@@ -107,7 +109,7 @@ class ParquetTable(TypedTable):
         super().__init__(path, options)
         try:
             self.names = _flat(pyarrow.parquet.read_schema(path).empty_table()).column_names
-        except (pa.ArrowException, OSError) as error:
+        except _DAMAGE as error:
             raise self.error(f"this Parquet file cannot be read: {error}") from None
 
     def describe(self) -> str:
@@ -118,12 +120,13 @@ class ParquetTable(TypedTable):
         try:
             with pyarrow.parquet.ParquetFile(self.path, pre_buffer=False) as file:
                 for batch in file.iter_batches(BATCH_ROWS):
+                    batch.validate(full=True)
                     flat = _flat(pa.Table.from_batches([batch])).columns
                     columns = [self._cells(n, c.combine_chunks()) for n, c in enumerate(flat)]
                     end = start + len(batch)
                     yield Rows(columns, np.arange(start, end) + 1, end / file.metadata.num_rows)
                     start = end
-        except (pa.ArrowException, OSError) as error:
+        except _DAMAGE as error:
             raise self.error(f"this Parquet file cannot be read: {error}") from None
 
     def _cells(self, column: int, values: pa.Array) -> Cells:
@@ -155,6 +158,8 @@ def _spelled(value: Any) -> str | None:
         return None
     if value is None:
         return ""
+    if isinstance(value, bytes):  # some writers store Parquet's text as bytes
+        return value.decode(errors="backslashreplace")
     return orjson.dumps(value, default=str).decode().strip('"')
 
 

@@ -1,12 +1,12 @@
-"""Counts events as they are read, to find what will hurt the lists."""
+"""Counts events as they are read, to sum them up and find what will hurt the lists."""
 
 from collections import Counter
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from handsell.tables.table import quoted
+from handsell.tables.table import Cells, quoted
 
 SAMPLE_ROWS = 1_000_000  # repeat visitors are counted in the first rows, to bound memory
 FEW_VISITORS = 20
@@ -27,11 +27,7 @@ class Survey:
         if not len(events):
             return
         names = events.schema.names
-        self.types.update(
-            dict(
-                zip(*(c.to_pylist() for c in events["type"].value_counts().flatten()), strict=True)
-            )
-        )
+        self.types.update(_tally(events["type"]))
         self.untimed += events["timestamp"].null_count if "timestamp" in names else len(events)
         if "timestamp" in names:
             self.span = _widened(self.span, events["timestamp"])
@@ -44,14 +40,27 @@ class Survey:
         visitors = pc.coalesce(
             *(events[n] for n in ("user_id", "session_id", "order_id") if n in names)
         )
-        ids, counts = visitors.value_counts().flatten()
-        busy = pc.greater(counts, len(events) // 1000)  # so a share is off by 0.1% at most
-        self._busy.update(
-            dict(zip(ids.filter(busy).to_pylist(), counts.filter(busy).to_pylist(), strict=True))
-        )
+        self._busy.update(_tally(visitors, over=len(events) // 1000))  # so off by 0.1% at most
         if self.events < SAMPLE_ROWS:
             self._sample.append(pa.record_batch({"visitor": visitors, "item": events["item_id"]}))
         self.events += len(events)
+
+    def summary(self, zone: tzinfo, ordered: bool) -> list[str]:
+        types = ", ".join(f"{count:,} {name}" for name, count in self.types.most_common())
+        found = [f"Read {self.events:,} events: {types}."]
+        if self.span:
+            first, last = (f"{moment.astimezone(zone):%Y-%m-%d %H:%M}" for moment in self.span)
+            found.append(f"They run from {first} to {last} ({zone}).")
+        if self.untimed:
+            order = (
+                "They keep the rows' order"
+                if ordered
+                else "See --ordered, if the rows have an order"
+            )
+            found.append(f"Events with no time: {self.untimed:,}. {order}.")
+        if self.ratings:
+            found.append(f"Ratings run from {self.ratings[0]:g} to {self.ratings[1]:g}.")
+        return found
 
     def warnings(self) -> list[str]:
         found = []
@@ -76,6 +85,12 @@ class Survey:
                 f"Events dated in the future: {self.future:,}. Check the dates and their order."
             )
         return found
+
+
+def _tally(cells: Cells, over: int = 0) -> dict[str, int]:
+    counts = cells.value_counts()
+    common = counts.filter(pc.greater(counts.field("counts"), over))
+    return {each["values"]: each["counts"] for each in common.to_pylist()}
 
 
 def _widened(span: list, values: pa.Array) -> list:

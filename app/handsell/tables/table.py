@@ -125,7 +125,7 @@ class Table(ABC):
         return self.is_export or (self.typed and position not in self.text_columns)
 
     def label(self, position: int) -> str:
-        return self.names[position] or f"column {position + 1}"
+        return _shortened(self.names[position], 60) or f"column {position + 1}"
 
     def error(self, message: str, line: int | None = None) -> BadInput:
         return BadInput(f"{self.place(line)}: {message}")

@@ -22,6 +22,7 @@ DAY = 86_400 * SECOND
 DATE_ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_YEARS_1_TO_9999 = -719_162 * DAY, 2_932_897 * DAY - SECOND  # a zone can push a date outside
 _SERIAL_1970 = 25_569  # spreadsheets count days from 1900
 _MONTHS = "january february march april may june july august september october november december"
 _FILLER = re.compile(r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*|st|nd|rd|th|of|at|年|月|日")
@@ -138,7 +139,7 @@ def in_utc(moments: Moments, zone: tzinfo) -> Micros:
 
 def as_timestamps(micros: Micros) -> pa.Array:
     unknown = np.isnan(micros)
-    whole = np.where(unknown, 0, micros).astype(np.int64)
+    whole = np.where(unknown, 0, micros).clip(*_YEARS_1_TO_9999).astype(np.int64)
     return pa.array(whole, pa.timestamp("us", "UTC"), mask=unknown)
 
 

@@ -35,14 +35,14 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def connected(address: str) -> Iterator["Client"]:
+def connected(address: str, patience: float = PATIENCE) -> Iterator["Client"]:
     """A client of a cluster that has workers, all with this release of Handsell."""
     try:
         from distributed import Client
     except ImportError as error:
         raise BadInput("--cluster needs Dask: install handsell[dask].") from error
     try:
-        client = Client(address, timeout=PATIENCE, set_as_default=False, direct_to_workers=True)
+        client = Client(address, timeout=patience, set_as_default=False, direct_to_workers=True)
     except ValueError as error:
         raise BadInput(f"{address} is not a Dask address such as tcp://host:8786.") from error
     except OSError as error:

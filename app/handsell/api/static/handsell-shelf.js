@@ -30,7 +30,8 @@ export function describeReason({ kind, title, count }) {
 
 const titleOf = ({ item_id, fields }) => fields?.title ?? item_id;
 
-const makerOf = ({ fields }) => [fields?.authors ?? fields?.author ?? fields?.brand].flat().join(", ");
+const makerOf = ({ fields }) =>
+  [fields?.authors ?? fields?.author ?? fields?.brand].flat().join(", ");
 
 function part(tag, name, ...children) {
   const element = document.createElement(tag);
@@ -38,6 +39,8 @@ function part(tag, name, ...children) {
   element.append(...children);
   return element;
 }
+
+const placeholder = () => part("li", "placeholder");
 
 function sheet(css) {
   const styles = new CSSStyleSheet();
@@ -169,11 +172,14 @@ export class HandsellShelf extends HTMLElement {
     if (load !== this.#loads || !this.isConnected) return;
     this.client.addEventListener("visitor", this.#restart);
     const request = this.#request();
+    const placeholders = Array.from({ length: Math.min(request.count || 10, 24) }, placeholder);
+    if (!this.list) this.#show("loading", placeholders);
     const asking = request.q ? this.client.search(request) : this.client.recommend(request);
     const reply = await asking.catch((error) => error);
     if (load !== this.#loads) return;
 
     if (reply instanceof Error) {
+      this.list = null;
       this.#show("error", []);
       if (this.#emit("error", reply)) console.error(reply);
     } else {
@@ -212,8 +218,7 @@ export class HandsellShelf extends HTMLElement {
   /** Clears the cards first: they may be another visitor's. */
   #restart = () => {
     this.list = null;
-    const count = Math.min(Number(this.getAttribute("count")) || 10, 24);
-    this.#show("loading", Array.from({ length: count }, () => part("li", "placeholder")));
+    this.#show("loading", []);
     this.refresh();
   };
 

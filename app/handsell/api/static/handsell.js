@@ -5,7 +5,7 @@ import { shareClient } from "./handsell-shelf.js";
 export { HandsellShelf } from "./handsell-shelf.js";
 
 const TIMEOUT_MS = 10_000;
-const MAX_KEEPALIVE_BYTES = 16_000; // browsers let 64 KiB in all outlive a page
+const MAX_KEEPALIVE_LENGTH = 16_000; // browsers let 64 KiB in all outlive a page
 
 /** Make the client that the page's <handsell-shelf> elements use. */
 export function connect(options) {
@@ -28,6 +28,7 @@ export class Handsell extends EventTarget {
   #guest;
   #minting;
   #tabs;
+  #sent; // settles once the events sent so far have arrived
 
   constructor({ key, url = new URL(".", import.meta.url) } = {}) {
     super();
@@ -56,33 +57,36 @@ export class Handsell extends EventTarget {
   }
 
   recommend(request = {}) {
-    return this.call("POST", "v1/recommendations", { ...this.visitor, ...request });
+    return this.#read("POST", "v1/recommendations", { ...this.visitor, ...request });
   }
 
   page(request) {
-    return this.call("POST", "v1/pages", { ...this.visitor, ...request });
+    return this.#read("POST", "v1/pages", { ...this.visitor, ...request });
   }
 
   search(request) {
     const pairs = Object.entries({ ...this.visitor, ...request }).flatMap(([name, values]) =>
       [values ?? []].flat().map((value) => [name, value]),
     );
-    return this.call("GET", `v1/search?${new URLSearchParams(pairs)}`);
+    return this.#read("GET", `v1/search?${new URLSearchParams(pairs)}`);
   }
 
   send(...events) {
     const complete = (event) => ({ event_id: randomId(), ...this.visitor, ...event });
-    return this.call("POST", "v1/events", { events: events.map(complete) });
+    const sending = this.call("POST", "v1/events", { events: events.map(complete) });
+    this.#sent = Promise.allSettled([this.#sent, sending]).then(() => {});
+    return sending;
   }
 
   /** The user's token stays in memory, so it cannot outlast the page on a shared computer. */
   async login(fetchToken) {
+    const sentAsGuest = this.#sent;
     let held;
     this.#become(async (refused) => {
       const before = held;
       const token = await before?.catch(() => null);
       if (token && token !== refused) return token;
-      if (held === before) held = this.#signIn(fetchToken);
+      if (held === before) held = this.#signIn(fetchToken, sentAsGuest);
       return held;
     });
     await this.token();
@@ -100,9 +104,16 @@ export class Handsell extends EventTarget {
     try {
       return await this.#fetch(method, path, body, first);
     } catch (error) {
-      if (error.status !== 401) throw error;
-      return this.#fetch(method, path, body, await token(first));
+      const second = error.status === 401 ? await token(first) : first;
+      if (second === first) throw error;
+      return this.#fetch(method, path, body, second);
     }
+  }
+
+  /** After the events on their way, so that a list reflects the click just made. */
+  async #read(...request) {
+    await this.#sent;
+    return this.call(...request);
   }
 
   #become(token) {
@@ -110,8 +121,8 @@ export class Handsell extends EventTarget {
     this.dispatchEvent(new Event("visitor"));
   }
 
-  async #signIn(fetchToken) {
-    const { token, user_id } = await fetchToken();
+  async #signIn(fetchToken, sentAsGuest) {
+    const [{ token, user_id }] = await Promise.all([fetchToken(), sentAsGuest]);
     const guest = this.#guest.get();
     if (!guest) return token;
     const proof = { session_id: guest.session_id, guest_token: guest.token };
@@ -126,12 +137,12 @@ export class Handsell extends EventTarget {
   }
 
   async #fetch(method, path, body, credential) {
-    const json = body && new Blob([JSON.stringify(body)], { type: "application/json" });
+    const json = JSON.stringify(body);
     const reply = await fetch(new URL(path, this.#url), {
       method,
       body: json,
-      headers: { Authorization: `Bearer ${credential}` },
-      keepalive: path === "v1/events" && json.size < MAX_KEEPALIVE_BYTES,
+      headers: { Authorization: `Bearer ${credential}`, "Content-Type": "application/json" },
+      keepalive: path === "v1/events" && json.length < MAX_KEEPALIVE_LENGTH,
       signal: AbortSignal.timeout(TIMEOUT_MS),
     }).catch(() => {
       const isElsewhere = this.#url.origin !== location.origin;

@@ -21,15 +21,15 @@ export function bars(rows) {
   return h("div.bars", {}, rows.map(line));
 }
 
-/** Rates with their intervals, on one scale. `rows` are {label, value, low, high, strong}. */
+/** Rates with their intervals, on one scale. `rows` are {label, value, low, high}. */
 export function intervals(rows) {
   // A rate from a handful of visitors may run off the scale: it must not flatten the others.
   const reach = ({ value, high }) => Math.min(high, 2 * value);
   const most = Math.max(...rows.map(reach)) || 1;
-  const line = ({ label, value, low, high, strong }) => [
+  const line = ({ label, value, low, high }) => [
     h("span", {}, label),
     h(
-      strong ? "div.track.strong" : "div.track",
+      "div.track.strong",
       { title: `95% interval: ${percent(low)} to ${percent(high)}` },
       box("i.range", { left: share(low, most), width: share(Math.min(high, most) - low, most) }),
       box("i.dot", { left: share(value, most) }),

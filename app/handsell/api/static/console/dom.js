@@ -25,10 +25,14 @@ export const panel = (title, ...children) =>
 
 export const badge = (text, tone = "neutral") => h(`span.badge.${tone}`, {}, text);
 
-export const empty = (text) => h("p.empty", {}, text);
+/** A message, with what it has between backticks set as code. */
+export const prose = (text) =>
+  text.split(/`([^`]+)`/).map((piece, n) => (n % 2 ? h("code", {}, piece) : piece));
+
+export const empty = (text) => h("p.empty", {}, prose(text));
 
 export const problem = (text, ...more) =>
-  h("div.problem", { role: "alert" }, h("p", {}, text), ...more);
+  h("div.problem", { role: "alert" }, h("p", {}, prose(text)), ...more);
 
 export function form(name, submit, ...children) {
   const onsubmit = (event) => {
@@ -47,7 +51,7 @@ export function table(headings, rows) {
 
 const newestDrawing = new WeakMap();
 
-/** Fill `box` with what `draw` resolves to, showing the wait and any failure. The last call wins. */
+/** Fill `box` with what `draw` gives, showing the wait and any failure. The last call wins. */
 export async function fill(box, draw) {
   box.ariaBusy = "true";
   const drawing = draw().catch((error) =>

@@ -1,7 +1,7 @@
 // The state of the data, the model versions, and what visitors do with the lists.
 
 import { bars } from "./charts.js";
-import { badge, button, empty, fill, h, panel, table, toast, whole, words } from "./dom.js";
+import { badge, button, empty, fill, h, panel, prose, table, toast, whole, words } from "./dom.js";
 import { service } from "./service.js";
 import { traffic } from "./traffic.js";
 
@@ -29,7 +29,7 @@ function showModels(box) {
     const progress = h("p.note", { role: "status", tabIndex: -1 }, describeTraining(status));
     if (status.training.running) setTimeout(follow, POLL_MS, box, progress);
     return [
-      status.warnings.map((text) => h("p.warning", {}, text)),
+      status.warnings.map((text) => h("p.warning", {}, prose(text))),
       h("dl.tiles", {}, Object.entries(status.data).map(tile)),
       modelsPanel(status, progress, change),
     ];
@@ -62,20 +62,20 @@ function modelsPanel(status, progress, change) {
 
   const row = ({ version, active, fault, counts, scores }) => [
     h("code", {}, version),
-    counts.events === undefined ? "–" : whole(counts.events),
-    scores.served?.ndcg.toFixed(3) ?? "–",
-    scores.popular?.ndcg.toFixed(3) ?? "–",
     (active && badge(status.pinned ? "Active, pinned" : "Active", "good")) ||
       (fault && badge("Rejected", "warn")) ||
       button(
         version < status.active ? "Roll back" : "Activate",
         change(`/${version}/activate`, `${version} is active and pinned.`),
       ),
+    scores.served?.ndcg.toFixed(3) ?? "–",
+    scores.popular?.ndcg.toFixed(3) ?? "–",
+    counts.events === undefined ? "–" : whole(counts.events),
   ];
   const versions = h(
     "div.stack",
     {},
-    table(["Version", "Events", "NDCG", "Popular’s NDCG", "State"], status.versions.map(row)),
+    table(["Version", "State", "NDCG", "Popular’s", "Events"], status.versions.map(row)),
     status.versions.map(({ version, fault }) => fault && h("p.note", {}, `${version}: ${fault}`)),
     controls,
   );
@@ -94,7 +94,7 @@ function scoresOf({ scores, notes }) {
     "div.stack",
     {},
     h("h3", {}, "The active version against baselines"),
-    h("p.note", {}, rows.length ? "NDCG on held-out events; higher is better." : "It has no scores."),
+    h("p.note", {}, rows.length ? "NDCG on held-out events; higher is better." : "No scores."),
     bars(rows.toSorted((a, b) => b.value - a.value)),
     notes.map((note) => h("p.note", {}, note)),
   );

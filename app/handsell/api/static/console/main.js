@@ -1,6 +1,6 @@
 // Asks for the key, and shows the view that the address's fragment names.
 
-import { field, fill, form, h, problem, words } from "./dom.js";
+import { field, fill, form, h, problem, prose, words } from "./dom.js";
 import { health } from "./health.js";
 import { memory, shelves, shopper } from "./service.js";
 import { storefront } from "./storefront.js";
@@ -49,6 +49,7 @@ function askForKey(complaint) {
   const input = h("input", {
     type: "password",
     required: true,
+    autocomplete: "off",
     autofocus: true,
     pattern: "[ -~]+", // what a header can carry
   });
@@ -60,7 +61,7 @@ function askForKey(complaint) {
     "gate.panel",
     submit,
     h("h1", {}, "Open the console"),
-    h("p.note", {}, "Run ", h("code", {}, "handsell keys show"), " on the server to see its key."),
+    h("p.note", {}, prose("On the server, `handsell keys show` prints the key.")),
     field("API key", input),
     complaint && problem(complaint),
     h("button.primary", {}, "Open"),

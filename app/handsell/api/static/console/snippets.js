@@ -15,17 +15,16 @@ export function asCurl(request) {
 
 /** `shelf` is the one that the request names. A named one's own rules are carried over. */
 export function asToml(request, shelf) {
-  const filters = [shelf.rules?.filter, request.filter].filter(Boolean);
-  const rules = { base: shelf.base, ...shelf.rules };
+  const filters = [shelf.rules.filter, request.filter].filter(Boolean);
+  const rules = { ...shelf.rules };
   rules.filter = filters.length > 1 ? filters.map((text) => `(${text})`).join(" and ") : filters[0];
   for (const name of RULES) rules[name] = request[name] ?? rules[name];
-  const isSet = (value) => value != null && (typeof value !== "object" || Object.keys(value).length);
   const lines = Object.entries(rules).filter(([, value]) => isSet(value));
   return ["[shelves.my-shelf]", ...lines.map(tomlPair)].join("\n");
 }
 
 export function snippet(title, text) {
-  const code = h("pre", { tabIndex: 0 }, text);
+  const code = h("pre", {}, text);
   const copy = async () => {
     getSelection().selectAllChildren(code);
     try {
@@ -37,6 +36,8 @@ export function snippet(title, text) {
   };
   return h("div.snippet", {}, h("div.row", {}, h("h3", {}, title), button("Copy", copy)), code);
 }
+
+const isSet = (value) => value != null && !["[]", "{}"].includes(JSON.stringify(value));
 
 const shellQuoted = (text) => `'${text.replaceAll("'", `'\\''`)}'`;
 

@@ -1,7 +1,7 @@
 // A shop made of <handsell-shelf> elements, where the operator can be any visitor.
 
 import { HandsellShelf, drawCover, safeAddress } from "../handsell-shelf.js";
-import { badge, button, empty, form, h, titleOf, toast, words } from "./dom.js";
+import { badge, button, empty, form, h, prose, titleOf, toast, words } from "./dom.js";
 import { service, shopper } from "./service.js";
 
 const HEADINGS = {
@@ -101,7 +101,7 @@ function shelf(name, attributes = {}, whenEmpty = null) {
   element.addEventListener("handsell-error", (event) => {
     event.preventDefault();
     const retry = button("Try again", () => element.refresh());
-    element.firstChild.replaceChildren(h("p", {}, event.detail.message), retry);
+    element.firstChild.replaceChildren(h("p", {}, prose(event.detail.message)), retry);
   });
   element.addEventListener("handsell-load", ({ detail: list }) => {
     element.querySelector("[slot=note]")?.remove();
@@ -135,7 +135,7 @@ function searchBox(q) {
   const input = h("input", {
     type: "search",
     value: q ?? "",
-    placeholder: "Search by title or by meaning",
+    placeholder: "A title, an author or a theme",
     ariaLabel: "Search",
   });
   const search = () => (location.hash = new URLSearchParams({ q: input.value.trim() }));

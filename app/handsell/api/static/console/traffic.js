@@ -37,17 +37,23 @@ function daily(since, shelves) {
 }
 
 function rates(shelves) {
-  const chart = (goal) =>
-    rateChart(goal, shelves.map((shelf) => ({ label: shelf.shelf, strong: true, ...shelf[`${goal}_rate`] })));
+  const chart = (goal) => {
+    const rows = shelves.map((shelf) => ({ label: shelf.shelf, ...shelf[`${goal}_rate`] }));
+    const some = rows.filter((row) => row.value).sort((a, b) => b.value - a.value);
+    const none = rows.filter((row) => !row.value).map((row) => row.label);
+    const note = none.length > 0 && h("p.note", {}, `None yet from ${none.join(", ")}.`);
+    return rateChart(goal, some, note);
+  };
   return h("div.spread", {}, chart("click"), chart("purchase"));
 }
 
-const rateChart = (goal, rows) =>
+const rateChart = (goal, rows, note) =>
   h(
     "div.stack",
     {},
     h("h3", {}, `Lists that led to a ${goal} `, h("span.note", {}, "with 95% intervals")),
     intervals(rows),
+    note,
   );
 
 function experiment({ shelf, arms, experiment: { goal, status, winner, summary } }) {
@@ -58,7 +64,7 @@ function experiment({ shelf, arms, experiment: { goal, status, winner, summary }
     arm.difference ? `${percent(arm.difference.low)} to ${percent(arm.difference.high)}` : "–",
   ];
   const headings = ["Arm", "Visitors", "Lists", "Clicks", "Purchases", "Against the first"];
-  const rate = (arm) => ({ label: arm.arm, strong: !winner || arm.arm === winner, ...arm[`${goal}_rate`] });
+  const rate = (arm) => ({ label: arm.arm, ...arm[`${goal}_rate`] });
   return h(
     "div.stack",
     {},

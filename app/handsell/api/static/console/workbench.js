@@ -135,8 +135,9 @@ class Pane {
     this.items = reply.items ?? [];
     const rows = this.items.map((item) => this.#row(item));
     const unknown = reply.unknown_item_ids?.length && `There is no item ${reply.unknown_item_ids}.`;
+    const arm = reply.arm && badge(`This visitor is in the arm “${reply.arm}”`);
     if (this.failed) this.results.replaceChildren(problem(reply.message));
-    else if (rows.length) this.results.replaceChildren(h("ol", {}, rows));
+    else if (rows.length) this.results.replaceChildren(h("ol", {}, rows), arm ?? "");
     else this.results.replaceChildren(empty(unknown || "No item passes these rules."));
     this.onResult();
   }
