@@ -46,7 +46,9 @@ def _ndcg(factors: Factors, train: csr_array, test: csr_array) -> float:
 
 
 def _ranking(folder: Path, factors: int) -> Table:
-    pairs = [_columns(folder / f"{part}.csv.gz", "user_id", "item_id") for part in ("train", "test")]
+    pairs = [
+        _columns(folder / f"{part}.csv.gz", "user_id", "item_id") for part in ("train", "test")
+    ]
     shape = tuple(int(column.max()) + 1 for column in np.hstack(pairs))
     train, test = (csr_array((np.ones(len(pair[0]), np.float32), pair), shape) for pair in pairs)
     weighted = usual_objective(train, 1)
@@ -67,7 +69,10 @@ def _ranking(folder: Path, factors: int) -> Table:
 
 def _ratings(folder: Path, factors: int) -> Table:
     users, items, stars = _columns(folder / "original/ratings.csv", "user_id", "book_id", "rating")
-    shape, parts = (users.max() + 1, items.max() + 1), np.random.default_rng(0).integers(10, size=len(stars))
+    shape, parts = (
+        (users.max() + 1, items.max() + 1),
+        np.random.default_rng(0).integers(10, size=len(stars)),
+    )
 
     def error(guesses: NDArray[np.floating], asked: NDArray[np.bool_]) -> float:
         return float(np.sqrt(np.mean((guesses.clip(1, 5) - stars)[asked] ** 2)))
@@ -90,7 +95,9 @@ def _ratings(folder: Path, factors: int) -> Table:
     table.add_row("item mean", "", f"{error(item_means(~test, 1e-9), test):.4f}")
     table.add_row("shrunken item mean", "", f"{error(item_means(~test, SHRINKAGE), test):.4f}")
     for name in ("wals", "sgd"):
-        best = min((error(predicted(name, ~test & ~check, each), check), each) for each in STRENGTHS)[1]
+        best = min(
+            (error(predicted(name, ~test & ~check, each), check), each) for each in STRENGTHS
+        )[1]
         table.add_row(name, str(best), f"{error(predicted(name, ~test, best), test):.4f}")
     return table
 

@@ -42,12 +42,18 @@ def main(items: list[int] = [10_000, 100_000, 1_000_000], factors: int = 64) -> 
 
         lengths, ones = np.diff(matrix.indptr), np.ones(100, np.float32)
         long = [matrix[[user]].indices[:100] for user in np.flatnonzero(lengths >= 100)[:QUERIES]]
-        table.add_row("", "fold-in of 100 items", _each(fold_in, [(model, row, ones, ones) for row in long])[1])
+        table.add_row(
+            "",
+            "fold-in of 100 items",
+            _each(fold_in, [(model, row, ones, ones) for row in long])[1],
+        )
         rows = (matrix[[user]].indices[:100] for user in np.flatnonzero(lengths)[:QUERIES])
         queries = [fold_in(model, row, ones[: len(row)], ones[: len(row)]) for row in rows]
 
         chance, popularity = random.random(size), np.bincount(matrix.indices, minlength=size)
-        filters = {f"{share:.1%} at random": chance < share for share in (1, 0.5, 0.1, 0.03, 0.01, 0.001)}
+        filters = {
+            f"{share:.1%} at random": chance < share for share in (1, 0.5, 0.1, 0.03, 0.01, 0.001)
+        }
         filters["one genre"] = data.genres == 0
         filters["a fifth of the genres"] = data.genres % 5 == 0
         filters["the less popular half"] = popularity <= np.median(popularity)
@@ -55,7 +61,9 @@ def main(items: list[int] = [10_000, 100_000, 1_000_000], factors: int = 64) -> 
         for name, eligible in filters.items():
             found, cost = _each(nearest, [(index, query, eligible, COUNT) for query in queries])
             pool = np.flatnonzero(eligible & known)
-            best = (pool[np.argpartition(row[pool], -min(COUNT, len(pool)))[-COUNT:]] for row in scores)
+            best = (
+                pool[np.argpartition(row[pool], -min(COUNT, len(pool)))[-COUNT:]] for row in scores
+            )
             recall = np.mean([np.isin(*pair).mean() for pair in zip(best, found, strict=True)])
             table.add_row("", f"best {COUNT} of {name}", cost, f"{recall:.3f}")
         table.add_section()

@@ -62,7 +62,12 @@ def usual_objective(matrix: csr_array, exponent: float) -> Objective:
 def _implicit(matrix: csr_array, factors: int, objective: Objective) -> Fit:
     w0, penalty, _ = objective
     model = AlternatingLeastSquares(
-        factors, penalty / w0, 1 / w0, iterations=ITERATIONS, num_threads=core_count(), random_state=0
+        factors,
+        penalty / w0,
+        1 / w0,
+        iterations=ITERATIONS,
+        num_threads=core_count(),
+        random_state=0,
     )
     model.fit(csr_matrix(matrix), show_progress=False)
     return Fit(model.user_factors, model.item_factors)
@@ -73,7 +78,12 @@ def _irspack(matrix: csr_array, factors: int, objective: Objective) -> Fit:
 
     extra = csr_matrix(matrix) * (1 - objective.unobserved_weight)  # it adds w₀ to every weight
     model = IALSRecommender(
-        extra, factors, *objective, loss_type="ORIGINAL", train_epochs=ITERATIONS, n_threads=core_count()
+        extra,
+        factors,
+        *objective,
+        loss_type="ORIGINAL",
+        train_epochs=ITERATIONS,
+        n_threads=core_count(),
     )
     with contextlib.redirect_stdout(io.StringIO()):  # its progress bar
         model.learn()
@@ -124,7 +134,9 @@ def peers(folder: Path, items: list[int] = [10_000, 100_000], rounds: int = 3) -
     """The time to the loss that a peer has after 15 iterations, and to each item's neighbours."""
     threadpool_limits(1, "blas")
     kernels = {pool["architecture"] for pool in threadpool_info() if "architecture" in pool}
-    table = Table("data", "task", "peer", *COLUMNS, caption=f"{core_count()} threads, BLAS for {kernels}")
+    table = Table(
+        "data", "task", "peer", *COLUMNS, caption=f"{core_count()} threads, BLAS for {kernels}"
+    )
     rivals = ("implicit", _implicit, 0), ("irspack", _irspack, 1)  # each on its own default loss
     for name, matrix in _data_sets(folder, items):
         for factors, (peer, fit, exponent) in product((64, 128), rivals):
@@ -155,7 +167,9 @@ def cluster(items: int = 1_000_000, events: int = 20_000_000, rounds: int = 2) -
     settings = usual_objective(matrix, 1)._asdict() | {"factors": 64, "sweeps": 6, "seed": 0}
     table = Table("task", *COLUMNS[:-1], caption=f"Dask against {core_count()} local threads")
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as workers,
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as workers,
         remote.connected(workers.scheduler_address) as client,
     ):
         for data in (small, matrix):  # the first loads the kernels

@@ -85,14 +85,14 @@ def scratch_copy(shop: Shop) -> Iterator[Shop]:
         yield shop._replace(home=Path(folder))
 
 
-def handsell(home: Path, *arguments: str, **variables: str) -> None:
-    environment = _variables(home) | variables
+def handsell(home: Path, *arguments: str, **more: str) -> None:
+    environment = variables(home) | more
     subprocess.run([HANDSELL, *arguments], env=environment, stdout=sys.stderr, check=True)
 
 
 @contextmanager
 def serve(
-    home: Path, command: Sequence[str] = (HANDSELL, "serve"), **variables: str
+    home: Path, command: Sequence[str] = (HANDSELL, "serve"), **more: str
 ) -> Iterator[Served]:
     """One worker on one core, with its log written to a file."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -100,9 +100,7 @@ def serve(
     pinned = ["taskset", "-c", str(SERVER_CORE), *command, "--port", str(port)]
     with (
         tempfile.TemporaryFile("w+") as log,
-        subprocess.Popen(
-            pinned, env=_variables(home) | variables, stdout=log, stderr=log
-        ) as server,
+        subprocess.Popen(pinned, env=variables(home) | more, stdout=log, stderr=log) as server,
     ):
         try:
             url = f"http://127.0.0.1:{port}"
@@ -131,7 +129,7 @@ def wrk(url: str, script: str, seconds: int, connections: int = 16) -> Load:
     return Load(requests, microseconds / 1e6, p99 / 1000)
 
 
-def _variables(home: Path) -> dict[str, str]:
+def variables(home: Path) -> dict[str, str]:
     outside = {name: text for name, text in os.environ.items() if not name.startswith("HANDSELL_")}
     return outside | {
         "HANDSELL_HOME": str(home),

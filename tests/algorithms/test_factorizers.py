@@ -43,7 +43,9 @@ def test_folding_in_a_trained_user_gives_their_scores(name):
     (users, items), _ = fit(name, weights, **SETTINGS | {"frequency_exponent": 0})
     factors = factorize(name, weights, **SETTINGS | {"frequency_exponent": 0})
     for user in range(10):
-        assert scores(factors, weights[[user]].indices) == pytest.approx(items @ users[user], abs=0.05)
+        assert scores(factors, weights[[user]].indices) == pytest.approx(
+            items @ users[user], abs=0.05
+        )
 
 
 def test_disliked_entries_teach_no_taste(name):
@@ -73,7 +75,9 @@ def test_the_seed_fixes_the_result(name):
 
 
 @pytest.mark.parametrize(
-    "rows", [[[0, 0]], [[1]], [[1, 1, 1]], [[1], [1], [0]], [[1, 1], [1, 1]], [[100, 0], [0, 1e-3]]], ids=str
+    "rows",
+    [[[0, 0]], [[1]], [[1, 1, 1]], [[1], [1], [0]], [[1, 1], [1, 1]], [[100, 0], [0, 1e-3]]],
+    ids=str,
 )
 @pytest.mark.parametrize("regularization", [0, 0.01, 1000])
 def test_tiny_data_gives_finite_numbers(name, rows, regularization):

@@ -51,8 +51,12 @@ def test_it_does_as_well_as_exact_dense_solves(objective):
     weights, goals, by_user, by_item = dense_problem(WEIGHTS, TARGETS, objective)
     items = np.random.default_rng(0).normal(size=(WEIGHTS.shape[1], 4))
     for _ in range(12):
-        users = np.array([dense_solve(items, *row) for row in zip(weights, goals, by_user, strict=True)])
-        items = np.array([dense_solve(users, *row) for row in zip(weights.T, goals.T, by_item, strict=True)])
+        users = np.array(
+            [dense_solve(items, *row) for row in zip(weights, goals, by_user, strict=True)]
+        )
+        items = np.array(
+            [dense_solve(users, *row) for row in zip(weights.T, goals.T, by_item, strict=True)]
+        )
     ours = loss(fitted(objective), WEIGHTS, TARGETS, objective)
     assert ours <= 1.01 * loss(Fit(users, items), WEIGHTS, TARGETS, objective)
 
@@ -91,7 +95,9 @@ def test_the_svd_is_orthonormal_and_leaves_out_zero_values():
     assert right @ right.T == pytest.approx(np.eye(3), abs=1e-4)
 
 
-@pytest.mark.parametrize("objective", [Objective(0.1, 0.5, 0), Objective(0.1, 0.02, 1), Objective(0, 0.1, 1)])
+@pytest.mark.parametrize(
+    "objective", [Objective(0.1, 0.5, 0), Objective(0.1, 0.02, 1), Objective(0, 0.1, 1)]
+)
 def test_sgd_comes_close_to_the_same_minimum(objective):
     best = loss(fitted(objective), WEIGHTS, TARGETS, objective)
     assert loss(fitted(objective, fit_sgd, sweeps=6), WEIGHTS, TARGETS, objective) < 1.02 * best

@@ -46,7 +46,9 @@ def test_implicits_files_serve_with_implicits_own_fold_in(home, files):
     als.save(home / "als.npz")
     cosine.save(neighbours)
 
-    done = run(home, "models", "import", home / "als.npz", "--item-ids", ids, "--neighbours", neighbours)
+    done = run(
+        home, "models", "import", home / "als.npz", "--item-ids", ids, "--neighbours", neighbours
+    )
     assert "is active" in done.stdout
     with opened(home) as served:
         assert {shop.aisle_of(item) for item in served.ids(user_id="u9", count=5)} == {"baking"}

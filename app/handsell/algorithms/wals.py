@@ -131,5 +131,3 @@ def _summed(grams: list[Floats]) -> Square:
     for part in grams:
         total += part
     return total
-
-

@@ -135,7 +135,9 @@ def _numbers(array: NDArray[np.generic], path: Path) -> Floats:
     if not math.isfinite(largest):
         raise BadInput(f"{path} holds values that are not finite.")
     if not 0 < largest <= LARGEST:
-        raise BadInput(f"{path} holds " + (f"values over {LARGEST:g}." if largest else "only zeros."))
+        raise BadInput(
+            f"{path} holds " + (f"values over {LARGEST:g}." if largest else "only zeros.")
+        )
     return array.astype(np.float32)
 
 

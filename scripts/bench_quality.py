@@ -1,0 +1,108 @@
+"""The quality of default lists on public data, through the same commands that a user runs.
+
+python scripts/bench_quality.py DATA_FOLDER [SET]...
+
+Each set is a folder with train.csv.gz, test.csv.gz and perhaps items.csv.gz.
+"""
+
+import csv
+import gzip
+import json
+import os
+import subprocess
+import tempfile
+import time
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+import typer
+from loadtest import HANDSELL, variables
+from rich import print
+from rich.table import Table
+
+from handsell.history import History
+from handsell.training.measures import Question, accuracy
+
+
+class Protocol(NamedTuple):
+    count: int
+    ordered: bool = False
+    repeats: bool = False
+
+
+SETS = {
+    "goodbooks": Protocol(10, ordered=True),
+    "online-retail": Protocol(10),
+    "amazon-beauty": Protocol(10, ordered=True),
+    "gowalla": Protocol(20),
+    "diginetica": Protocol(20, ordered=True, repeats=True),
+}
+MEASURES = "recall", "ndcg", "hit_rate", "mrr", "coverage", "bestsellers", "diversity"
+
+
+def handsell(home: Path, *arguments: Any) -> tuple[str, float]:
+    """What the command printed, and its peak memory in GiB."""
+    command = [HANDSELL, *map(str, arguments)]
+    with subprocess.Popen(command, env=variables(home), stdout=subprocess.PIPE, text=True) as run:
+        output = run.stdout.read()
+        _, status, usage = os.wait4(run.pid, 0)
+    if status:
+        raise typer.Exit(1)
+    return output, usage.ru_maxrss / 2**20
+
+
+def evaluated(home: Path, test: Path, protocol: Protocol) -> Table:
+    options = "--test", test, "--count", protocol.count, *["--repeats"] * protocol.repeats
+    result = json.loads(handsell(home, "evaluate", "--json", *options)[0])
+    caption = f"{result['requests']:,} requests, candidate recall {result['candidate_recall']:.2f}"
+    table = Table(f"{test.parent.name}/{test.name}", *MEASURES, caption=caption)
+    for system, figures in result["systems"].items():
+        margins = (f" ±{figures[f'{name}_margin']:.4f}" for name in MEASURES[:4])
+        table.add_row(system, *(f"{figures[name]:.4f}{next(margins, '')}" for name in MEASURES))
+    return table
+
+
+def most_bought(train: Path, test: Path, count: int) -> float:
+    """The NDCG of each customer's own most-bought items, the latest first among equals."""
+    bought, wanted = _by_user(train), _by_user(test)
+    numbers: dict[str, int] = defaultdict(lambda: len(numbers))
+    lists = [
+        [numbers[item] for item, _ in Counter(reversed(bought[user])).most_common(count)]
+        for user in wanted
+    ]
+    asked = [
+        Question(History(), 0, np.unique([*map(numbers.__getitem__, its)]))
+        for its in wanted.values()
+    ]
+    return float(accuracy(lists, asked, count)["ndcg"].mean())
+
+
+def _by_user(path: Path) -> dict[str, list[str]]:
+    items = defaultdict(list)
+    with gzip.open(path, "rt") as file:
+        for row in csv.DictReader(file):
+            items[row["user_id"]].append(row["item_id"])
+    return items
+
+
+def main(folder: Path, sets: Annotated[list[str] | None, typer.Argument()] = None) -> None:
+    for name in sets or SETS:
+        protocol, train = SETS[name], folder / name / "train.csv.gz"
+        with tempfile.TemporaryDirectory() as temporary:
+            home = Path(temporary)
+            if (items := folder / name / "items.csv.gz").exists():
+                handsell(home, "import", "items", items)
+            handsell(home, "import", "events", train, *["--ordered"] * protocol.ordered)
+            began = time.perf_counter()
+            report, memory = handsell(home, "train")
+            print(f"{report}Trained in {time.perf_counter() - began:.0f} s and {memory:.2f} GiB.")
+            print(evaluated(home, folder / name / "test.csv.gz", protocol))
+            if (again := folder / name / "test-with-repeats.csv.gz").exists():
+                print(evaluated(home, again, protocol._replace(repeats=True)))
+                print(f"Most-bought items: NDCG {most_bought(train, again, protocol.count):.4f}")
+
+
+if __name__ == "__main__":
+    typer.run(main)
