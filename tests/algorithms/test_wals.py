@@ -72,10 +72,13 @@ def test_the_loss_is_implicits_and_so_is_the_minimum():
     assert loss(ours, WEIGHTS, TARGETS, objective) == pytest.approx(
         loss(theirs, WEIGHTS, TARGETS, objective), rel=2e-3
     )
-    # implicit reports its loss over the total of all confidences.
+    # implicit reports its loss over the total of all confidences. It expands w (C − s)² with
+    # C² = 1 for every entry, so each dislike adds its weight as a constant.
     total = abs(confidences).sum() + np.prod(WEIGHTS.shape) - WEIGHTS.nnz
     reported = calculate_loss(confidences, *map(np.ascontiguousarray, ours), penalty / w0)
-    assert reported * total * w0 == pytest.approx(loss(ours, WEIGHTS, TARGETS, objective), rel=1e-3)
+    assert reported * total * w0 - WEIGHTS.data[TARGETS == 0].sum() == pytest.approx(
+        loss(ours, WEIGHTS, TARGETS, objective), rel=1e-4
+    )
 
 
 def test_with_even_weights_and_no_penalty_it_is_the_truncated_svd():
@@ -95,12 +98,19 @@ def test_the_svd_is_orthonormal_and_leaves_out_zero_values():
     assert right @ right.T == pytest.approx(np.eye(3), abs=1e-4)
 
 
-@pytest.mark.parametrize(
-    "objective", [Objective(0.1, 0.5, 0), Objective(0.1, 0.02, 1), Objective(0, 0.1, 1)]
-)
-def test_sgd_comes_close_to_the_same_minimum(objective):
+@pytest.mark.parametrize("objective", [Objective(0.1, 0.5, 0), Objective(0.1, 0.02, 1)])
+def test_sgd_soon_comes_close_to_the_same_minimum(objective):
     best = loss(fitted(objective), WEIGHTS, TARGETS, objective)
     assert loss(fitted(objective, fit_sgd, sweeps=6), WEIGHTS, TARGETS, objective) < 1.02 * best
+
+
+def test_sgd_reaches_the_observed_only_minimum():
+    """Only a few stray entries now tie the clans together, so both crawl along a flat valley."""
+    objective = Objective(0, 0.1, 1)
+    best, found = (fitted(objective, fit, sweeps=40) for fit in (fit_wals, fit_sgd))
+    assert loss(found, WEIGHTS, TARGETS, objective) == pytest.approx(
+        loss(best, WEIGHTS, TARGETS, objective), rel=0.01
+    )
 
 
 @pytest.mark.parametrize("fit", [fit_wals, fit_sgd])
