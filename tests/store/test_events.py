@@ -10,6 +10,7 @@ from handsell.errors import BadInput
 from handsell.events import Event, Kind
 from handsell.history import NO_VISITOR
 from handsell.store import Store
+from handsell.store.recent import MOST_OF_ONE_VISITOR
 from tests.store.helpers import T, event, guest, load, seen, send
 
 
@@ -64,6 +65,7 @@ def test_a_bad_batch_is_left_out_whole_and_spoils_no_other(store):
     refusal, receipt = store.add_events([bad, [Event(**event("c"))]])
     assert "'stare'" in str(refusal)
     assert "add_to_cart" in str(refusal)
+    assert refusal.field == "events[1].type"
     assert receipt == (1, 0)
     assert store.item_keys(["a", "c"]).tolist() == [-1, 0]
 
@@ -122,6 +124,16 @@ def test_recent_events_follow_every_kind_of_change(store, other):
     assert erased not in other.recent_events(6)[0]
     store.expire(events_before=T + 47)
     check()
+
+
+def test_one_visitor_cannot_crowd_the_rest_out_of_the_recent_events(store, other):
+    limit = MOST_OF_ONE_VISITOR + 10
+    send(store, *(event("a", f"u{n}", n) for n in range(10)))
+    store.recent_events(limit)
+    send(store, *(event("b", "busy", 10 + n) for n in range(3 * limit)))
+    newest = range(3 * limit - MOST_OF_ONE_VISITOR + 10, 3 * limit + 10)
+    for follower in store, other:
+        assert (follower.recent_events(limit)[1]["time"] - T).tolist() == [*range(10), *newest]
 
 
 def test_retention_removes_only_what_is_old(store):

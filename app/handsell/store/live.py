@@ -32,11 +32,7 @@ def add_events(
     uploads: list[int] = []
     for number, batch in enumerate(batches):
         try:
-            for name in {event.type for event in batch}:
-                kind_of(name, kinds)
-            times += [
-                _time(event.timestamp, zone, now) if event.timestamp else now for event in batch
-            ]
+            times += _checked_times(batch, kinds, zone, now)
         except BadInput as error:
             refusals[number] = error
         else:
@@ -52,6 +48,21 @@ def add_events(
         refusals.get(number) or Receipt(count, len(batches[number]) - count)
         for number, count in enumerate(accepted.tolist())
     ]
+
+
+def _checked_times(
+    batch: Sequence[Event], kinds: Mapping[str, int], zone: tzinfo, now: float
+) -> list[float]:
+    times: list[float] = []
+    try:
+        for event in batch:
+            kind_of(event.type, kinds)
+            times.append(_time(event.timestamp, zone, now) if event.timestamp else now)
+    except BadInput as error:
+        if len(batch) > 1:
+            error.field = f"events[{len(times)}].{error.field}"
+        raise
+    return times
 
 
 def _time(moment: datetime, zone: tzinfo, now: float) -> float:

@@ -13,6 +13,8 @@ from handsell.store import blocks, visitors
 from handsell.store.blocks import Loose
 from handsell.store.database import Connection, Database, Head
 
+MOST_OF_ONE_VISITOR = 1000  # or one busy client could push everyone else out
+
 
 class Recent:
     def __init__(self, database: Database, limit: int):
@@ -60,14 +62,22 @@ class Recent:
             held.append(_only(part, wanted))
             size += len(held[-1].events)
             if size > 2 * self._limit:
-                held, size = [self._trimmed(held)], self._limit
-                floor = held[0].events["time"][0]
+                held = [self._trimmed(held)]
+                if (size := len(held[0].events)) == self._limit:
+                    floor = held[0].events["time"][0]
         return self._trimmed(held)
 
     def _trimmed(self, parts: list[Loose]) -> Loose:
         owners, events, _ = blocks.joined(parts)
-        rows = events["time"].argsort(kind="stable")[-self._limit :]
+        rows = events["time"].argsort(kind="stable")
+        rows = np.delete(rows, _surplus(owners[rows]))[-self._limit :]
         return Loose(owners[rows], events.take(rows), b"")
+
+
+def _surplus(owners: blocks.Keys) -> NDArray[np.intp]:
+    """The places of all but each visitor's last events."""
+    order, most = owners.argsort(kind="stable"), MOST_OF_ONE_VISITOR
+    return order[:-most][owners[order[:-most]] == owners[order[most:]]]
 
 
 def _only(loose: Loose, wanted: NDArray[np.bool_]) -> Loose:
