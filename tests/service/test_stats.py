@@ -9,6 +9,7 @@ import pytest
 from handsell.errors import BadInput
 from handsell.service.engine import Engine
 from handsell.settings import load_settings
+from handsell.store import Store
 from tests.service.worlds import Shop, ids
 
 DAY = 86_400
@@ -162,15 +163,19 @@ def test_days_form_a_series_and_old_ones_expire(worker):
 
 
 @on_both_databases
-def test_erasure_takes_a_users_lists_and_clicks_with_it(worker):
+def test_erasure_takes_a_users_lists_and_clicks_for_good(worker, tmp_path):
     shop = worker()
     shop.ask(shelf="home", session_id="ann-as-guest")
     shop.store.merge("ann", "ann-as-guest")
     for user in ("ann", "bob", "cy"):
         shop.send(follow(shop.ask(shelf="home", user_id=user), user_id=user))
     assert (stats(shop).lists, stats(shop).clicks) == (4, 3)
-    shop.store.erase("ann")
-    shop.store.erase("bob")
+    with Store(f"sqlite:///{tmp_path}/backup.db") as backup:
+        backup.copy_from(shop.store)
+        shop.store.erase("ann")
+        shop.store.erase("bob")
+        assert (stats(shop).lists, stats(shop).clicks) == (1, 1)
+        shop.store.copy_from(backup, replace=True)
     assert (stats(shop).lists, stats(shop).clicks) == (1, 1)
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from hashlib import blake2s
 from random import getrandbits
 
+from handsell.store import state
 from handsell.store.database import Connection, Database
 
 DAY = 86_400
@@ -95,9 +96,10 @@ def of_visitors(
         yield from page
 
 
-def forget(tx: Connection, store_id: str, user_id: str, first_session: str | None) -> None:
+def forget(tx: Connection, user_id: str, first_session: str | None) -> None:
     first, last = tx.rows("SELECT (SELECT min(day) FROM served), (SELECT max(day) FROM served)")[0]
     if first is not None:  # naming the days lets the primary key find the rows
+        store_id = state.get(tx, "store_id")
         names = [visitor_of(store_id, user_id, None, guest) for guest in (None, first_session)]
         sql = "DELETE FROM served WHERE day = ANY(?) AND visitor = ANY(?)"
         tx.rows(sql, list(range(first, last + 1)), names)

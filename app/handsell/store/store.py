@@ -137,11 +137,9 @@ class Store:
 
     def erase(self, user_id: str) -> int:
         """Remove a user for good, and count their events."""
-        digest = visitors.digest(USER + user_id)
+        name = USER + user_id
         with self.database.writing() as tx:
-            session = tx.value("SELECT max(first_session) FROM visitors WHERE digest = ?", digest)
-            served.forget(tx, self.id, user_id, session)
-            removed = visitors.erase(tx, digest, clock.now())
+            removed = visitors.erase(tx, visitors.digest(name), clock.now(), name)
         self.database.scrub()
         return removed
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from handsell.history import NO_ORDER, NO_VISITOR
-from handsell.store import clock
+from handsell.store import clock, served
 from handsell.store.blocks import Keys
 from handsell.store.database import Connection
 
@@ -113,9 +113,13 @@ def merge(tx: Connection, user_id: str, session_id: str) -> int:
     return moved
 
 
-def erase(tx: Connection, hashed: str, at: float) -> int:
+def erase(tx: Connection, hashed: str, at: float, name: str = "") -> int:
     """Also for a name that is not known yet, since an old export may still bring it."""
     key = _find_or_add(tx, hashed)
+    name = name or names(tx, [key])[key]
+    if name.startswith(USER):
+        first_session = tx.value("SELECT first_session FROM visitors WHERE key = ?", key)
+        served.forget(tx, name.removeprefix(USER), first_session)
     removed = event_count(tx, key)
     tx.rows("DELETE FROM blocks WHERE visitor = ?", key)
     _depart(tx, key, at, None)
