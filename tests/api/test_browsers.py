@@ -2,6 +2,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from handsell.api.credentials import Caller
+from handsell.api.limits import Limits
+from handsell.api.problems import TooMany
+from handsell.settings import Browser
 from tests.running import Server
 
 VIEW = {"item_id": "tea-3", "type": "view"}
@@ -63,6 +67,12 @@ def test_events_that_a_token_may_not_send_spoil_their_batch(site, guest, change)
     assert site.http.get("/v1/items/made-up").status_code == 404
 
 
+def test_a_token_cannot_mention_a_deleted_item(site, guest):
+    site.http.put("/v1/items/withdrawn", json={})
+    site.http.delete("/v1/items/withdrawn").raise_for_status()
+    assert guest()[0].post("/v1/events", json={"item_id": "withdrawn"}).status_code == 403
+
+
 def test_a_browsers_event_id_is_its_own(site, guest):
     (first, _), (second, _) = guest(), guest()
     event = VIEW | {"event_id": "order-77"}
@@ -121,6 +131,15 @@ def test_the_console_has_a_strict_policy_and_the_script_loads_anywhere(server):
     assert "javascript" in script.headers["Content-Type"]
     for outside in ("%2E%2E/%2E%2E/app.py", "..%2F..%2Fapp.py", "x" * 5000):
         assert server.http.get(f"/console/{outside}").status_code == 404
+
+
+def test_a_browser_that_keeps_to_its_rate_still_cannot_grow_an_endless_history():
+    limits, visitor = Limits(Browser(requests_per_minute=5)), Caller("token", "ann")
+    for _ in range(10):
+        limits.events(visitor, 10)
+    with pytest.raises(TooMany, match="100 events a day"):
+        limits.events(visitor, 1)
+    limits.events(Caller("token", "bob"), 1)
 
 
 class TestAllowances:

@@ -49,6 +49,7 @@ def test_nothing_is_lost_to_an_outage_or_to_the_death_of_the_replica_that_trains
 ):
     http = replicas[0].http
     first_model = http.get("/v1/models").json()["active"]
+    as_browser = {"X-API-Key": http.post("/v1/tokens").json()["token"]}
     with repeating(replicas, write) as writes:
         await_more(writes)
         postgres.stop()
@@ -58,6 +59,8 @@ def test_nothing_is_lost_to_an_outage_or_to_the_death_of_the_replica_that_trains
             assert (personal.json()["personalized"], personal.json()["degraded"]) == (False, True)
             assert ids(http.get("/v1/items/tea-0/together"))[0] == "tea-1"
             assert write(http, "in the outage")[1] == 503
+            told = http.post("/v1/events", json={"item_id": "tea-1"}, headers=as_browser)
+            assert (told.status_code, str(postgres.port) in told.json()["detail"]) == (503, False)
             await_more(writes, 4)
         finally:
             postgres.start()

@@ -13,6 +13,7 @@ from handsell.settings import Browser
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 VISITORS_PER_ADDRESS = 10  # an office or a mobile network may do as much as this many visitors
+EVENT_MINUTES = 20  # a visitor may send as many events in a day as calls in this time
 
 Value = TypeVar("Value")
 
@@ -58,6 +59,8 @@ class Limits:
         too_fast = f"A browser may make {rate} calls a minute."
         self._clients = Rate(rate, MINUTE, too_fast)
         self._addresses = Rate(rate * VISITORS_PER_ADDRESS, MINUTE, too_fast)
+        daily = rate * EVENT_MINUTES
+        self._events = Rate(daily, DAY, f"A browser may send {daily} events a day.")
         self._new_guests = Rate(browser.guests_per_hour, HOUR, "Too many guests from one address.")
         self._guests_per_item = browser.guests_per_item
         self._guests: Recent[tuple[int, ...]] = Recent()
@@ -68,6 +71,10 @@ class Limits:
             self._addresses.spend(_network(address), cost)
         else:
             self._clients.spend(_network(address), cost)
+
+    def events(self, caller: Caller, count: int) -> None:
+        """Each of a visitor's requests reads all their events, so these must stay few."""
+        self._events.spend((caller.user_id, caller.session_id), count)
 
     def new_guest(self, address: str) -> None:
         self._new_guests.spend(_network(address))

@@ -60,7 +60,7 @@ _STATUSES = {
 def refusal(scope: Scope, error: HandsellError) -> Response:
     status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 422)
     faults: Sequence[Fault] = ()
-    headers = {}
+    detail, headers = str(error), {}
     match error:
         case Invalid():
             faults = error.faults
@@ -72,7 +72,9 @@ def refusal(scope: Scope, error: HandsellError) -> Response:
             headers = {"Retry-After": str(error.seconds)}
         case Unavailable():
             headers = {"Retry-After": "1"}
-    return problem(scope, status, str(error), faults, headers)
+            if scope.get("credential") != "secret":  # the cause can name a host or an account
+                detail = "The database cannot be used now. Send the request again."
+    return problem(scope, status, detail, faults, headers)
 
 
 def problem(

@@ -92,11 +92,12 @@ async def _vet(call: Call, events: list[Event]) -> None:
         caller.check_names(event.user_id, event.session_id)
         if reach := _needs_secret_key(event, call.engine.settings.zone):
             raise Forbidden(f"An event with {reach} needs the secret key.")
-        if catalog.key_of(event.item_id) is None:
+        if (key := catalog.key_of(event.item_id)) is None or catalog.deleted[key]:
             raise Forbidden(f"There is no item {event.item_id!r}, and a token cannot make one.")
         if event.event_id:
             event.event_id = _private_id(caller, event.event_id)
     await refuse_if_erased(call)
+    call.worker.limits.events(caller, len(events))
     if caller.session_id:
         item_ids = {event.item_id for event in acts}
         call.worker.limits.guest_events(caller.session_id, call.address, item_ids)
