@@ -117,6 +117,7 @@ def test_models_swap_under_load_and_an_erased_user_is_in_none(server, workers):
     status = http.get("/v1/models").json()
     second = status["active"]
     assert [version["version"] for version in status["versions"]] == [second, first]
+    assert status["versions"][0]["counts"]["events"] == status["data"]["events"]
 
     with repeating([server], model_served) as served:
         for version in (second, first, second, first):

@@ -2,11 +2,14 @@ from datetime import UTC, datetime, timedelta
 
 import psutil
 import pytest
+from filelock import Timeout
 
 from handsell.items import Item
+from handsell.model.versions import Versions
 from handsell.service.engine import Engine
+from handsell.service.home import open_store
 from handsell.service.retraining import reason_to_train, why_not_automatic
-from handsell.service.trainer import Marks, Run
+from handsell.service.trainer import Marks, Run, train_version
 from handsell.settings import Training, load_settings
 from tests import shop
 from tests.running import Server, eventually
@@ -55,6 +58,15 @@ def test_drift_calls_for_training_but_a_pin_forbids_it(home):
         assert why_not_automatic(engine.model, engine.store, settings) is None
         engine.activate(engine.model.version)
         assert "pinned" in why_not_automatic(engine.model, engine.store, settings)
+
+
+def test_a_training_keeps_others_out_with_no_help_from_the_database(home):
+    def intrude(step):
+        Versions(settings.models_folder).training().acquire(blocking=False)
+
+    settings = load_settings(home=home)
+    with open_store(settings) as store, pytest.raises(Timeout):
+        train_version(store, settings, progress=intrude)
 
 
 def test_an_empty_server_trains_by_itself_and_outlives_a_killed_training(tmp_path):

@@ -51,6 +51,10 @@ class Versions:
             advice = "Run `handsell train`, or `handsell models activate` with a version."
             raise DamagedModel(f"{self._choice_file} is damaged. {advice}") from None
 
+    def training(self) -> FileLock:
+        """The store's own lock ends when its database restarts, and this one does not."""
+        return FileLock(self.folder / ".training.lock")
+
     @contextmanager
     def drafting(self) -> Iterator[Path]:
         """A path to save a model to, unseen until `add`. Only one process drafts at a time."""

@@ -105,15 +105,16 @@ def _train(
         run.step = name
         run.record(store)
 
-    marks = Marks.of(store)
+    versions, marks = Versions(settings.models_folder), Marks.of(store)
     try:
-        step("Reading events and items")
-        log = store.event_log()
-        catalog = load_catalog(store, settings)  # second, so that it has every item of the log
-        previous = _active_model(store, settings, catalog)
-        model = train(log, catalog, settings, previous, cluster=cluster, progress=step)
-        step("Saving and checking the model")
-        outcome = release(model, store, settings)
+        with versions.training():
+            step("Reading events and items")
+            log = store.event_log()
+            catalog = load_catalog(store, settings)  # second, so that it has every item of the log
+            previous = _active_model(versions, store, catalog)
+            model = train(log, catalog, settings, previous, cluster=cluster, progress=step)
+            step("Saving and checking the model")
+            outcome = release(model, store, settings)
     except BaseException as error:
         if isinstance(error, BadInput):
             run.marks = marks  # the same data would fail again
@@ -124,8 +125,7 @@ def _train(
     return outcome
 
 
-def _active_model(store: Store, settings: Settings, catalog: Catalog) -> Model | None:
-    versions = Versions(settings.models_folder)
+def _active_model(versions: Versions, store: Store, catalog: Catalog) -> Model | None:
     with suppress(DamagedModel):  # training is the cure for that
         if version := versions.choice().active:
             return load_for_store(versions, version, store, catalog)
@@ -141,7 +141,7 @@ def _main() -> None:
         os._exit(1)
 
     threading.Thread(target=end_with_server, daemon=True).start()
-    with suppress(HandsellError), open_store(settings) as store:
+    with suppress(HandsellError, OSError), open_store(settings) as store:  # the run has the cause
         _train(store, settings, run, None, lambda step: None)
 
 
