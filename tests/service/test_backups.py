@@ -1,3 +1,5 @@
+from zipfile import ZipFile
+
 import pytest
 
 from handsell.errors import BadInput, NotFound
@@ -89,5 +91,8 @@ def test_a_trial_restore_is_not_pointed_at_the_live_database(settings, tmp_path)
 def test_a_backup_needs_a_store_and_overwrites_no_other_kind_of_file(settings, tmp_path):
     with pytest.raises(NotFound, match="no store"):
         back_up(load_settings(home=tmp_path), tmp_path / "shop.zip")
-    with pytest.raises(BadInput, match="not a backup"):
-        back_up(settings, settings.data_folder / "handsell.db")
+    with ZipFile(tmp_path / "orders.zip", "w") as orders:
+        orders.writestr("orders.csv", "user_id,item_id")
+    for path in settings.data_folder / "handsell.db", tmp_path / "orders.zip":
+        with pytest.raises(BadInput, match="not a backup"):
+            back_up(settings, path)

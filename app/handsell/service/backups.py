@@ -3,10 +3,10 @@
 import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
-from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, is_zipfile
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from pydantic import BaseModel, Field
 
@@ -42,7 +42,7 @@ def back_up(settings: Settings, path: Path) -> Copied:
     _require_store(settings)
     if path.is_dir() or not path.parent.is_dir():
         raise BadInput(f"Cannot write {path}: give a file's name, in a folder that exists.")
-    if path.exists() and not is_zipfile(path):
+    if path.exists() and not _is_backup(path):
         raise BadInput(f"{path} exists and is not a backup, so it was left alone.")
     versions = Versions(settings.models_folder)
     choice = versions.choice()
@@ -97,6 +97,12 @@ def move_store(settings: Settings) -> Copied:
         target.copy_from(source)
         note = f"Once all is well, delete {settings.data_folder / STORE_FILE}: erasure misses it."
         return Copied(target.counts(), None, [note])
+
+
+def _is_backup(path: Path) -> bool:
+    with suppress(BadZipFile), ZipFile(path) as archive:
+        return INDEX in archive.namelist()
+    return False
 
 
 def _require_store(settings: Settings) -> None:
