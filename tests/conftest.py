@@ -4,10 +4,12 @@ import os
 import shutil
 
 import pytest
+from typer.testing import CliRunner
 
+from handsell.cli import app
 from tests import shop
 from tests.postgres import postgres, postgres_url  # noqa: F401
-from tests.running import Server, run
+from tests.running import Server, environment
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -29,9 +31,10 @@ def shop_files(tmp_path_factory):
 def copy_of_shop(shop_files, tmp_path_factory):
     """Makes a home folder that holds the trained shop, with the given text as its settings."""
     original = tmp_path_factory.mktemp("shop")
-    run(original, "import", "items", shop_files / "items.csv")
-    run(original, "import", "events", shop_files / "events.csv")
-    run(original, "train")
+    imports = [["import", rows, str(shop_files / f"{rows}.csv")] for rows in ("items", "events")]
+    for command in *imports, ["train"]:  # in this process, whose tests need the same kernels
+        done = CliRunner().invoke(app, command, env=environment(original), catch_exceptions=False)
+        assert done.exit_code == 0, done.output
 
     def copy(toml=""):
         home = tmp_path_factory.mktemp("home")

@@ -2,9 +2,12 @@ import json
 import socket
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
+from typer.testing import CliRunner
 
+from handsell.cli import app
 from handsell.model.versions import Versions
 from tests.running import Server, eventually, run
 
@@ -13,6 +16,10 @@ def test_help_imports_no_numerics():
     code = "import sys, handsell.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "pydantic", "sqlalchemy", "fastapi"} & set(loaded)
+
+
+def test_the_version_is_the_packages():
+    assert CliRunner().invoke(app, "--version").stdout == f"{version('handsell')}\n"
 
 
 def test_training_while_pinned_says_so_and_unpin_takes_it_up(home):

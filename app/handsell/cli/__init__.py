@@ -1,42 +1,53 @@
 """The `handsell` command. Commands import what they need as they run, so that help is instant."""
 
-import importlib
-import importlib.util
 import logging
 import sys
+from typing import Annotated
 
 import typer
 
-from handsell.cli.common import err
+from handsell.cli import (
+    demo,
+    evaluate,
+    exporting,
+    importing,
+    models,
+    recommend,
+    serving,
+    training,
+    upkeep,
+)
+from handsell.cli.common import err, say
 from handsell.errors import HandsellError
 
-app = typer.Typer(
-    help="A self-hosted recommendation service. Import, train, then serve.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (
+    demo.demo,
+    training.train,
+    evaluate.evaluate,
+    serving.serve,
+    recommend.recommend,
+    upkeep.backup,
+    upkeep.restore,
+    upkeep.move,
+):
+    app.command()(command)
+app.add_typer(importing.app, name="import")
+app.add_typer(exporting.app, name="export")
+app.add_typer(models.app, name="models")
+app.add_typer(upkeep.keys, name="keys")
 
-for _module, _name, _attribute in [
-    ("demo", "demo", "demo"),
-    ("importing", "import", "app"),
-    ("training", "train", "train"),
-    ("evaluate", "evaluate", "evaluate"),
-    ("serving", "serve", "serve"),
-    ("recommend", "recommend", "recommend"),
-    ("exporting", "export", "app"),
-    ("models", "models", "app"),
-    ("upkeep", "backup", "backup"),
-    ("upkeep", "restore", "restore"),
-    ("upkeep", "move", "move"),
-    ("upkeep", "keys", "keys"),
-]:
-    if importlib.util.find_spec(f"handsell.cli.{_module}"):
-        _found = getattr(importlib.import_module(f"handsell.cli.{_module}"), _attribute)
-        if isinstance(_found, typer.Typer):
-            app.add_typer(_found, name=_name)
-        else:
-            app.command(_name)(_found)
+
+@app.callback(invoke_without_command=True)
+def handsell(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """A self-hosted recommendation service. Import, train, then serve."""
+    if version:
+        from importlib import metadata
+
+        say(metadata.version("handsell"))
+        raise typer.Exit
 
 
 def main() -> None:
