@@ -88,6 +88,7 @@ def test_tiny_data_gives_finite_numbers(name, rows, regularization):
     assert np.count_nonzero(factors.items.any(axis=0)) <= min(np.shape(rows))
 
 
-def test_implicit_says_that_it_cannot_fit_observed_entries_alone():
-    with pytest.raises(BadInput, match="unobserved_weight"):
-        factorize("implicit", clans(), **SETTINGS | {"unobserved_weight": 0})
+@pytest.mark.parametrize("name", ["svd", "implicit"])
+def test_one_that_cannot_fit_observed_entries_alone_says_so(name):
+    with pytest.raises(BadInput, match=f"{name} .* observed entries alone"):
+        factorize(name, clans(), **SETTINGS | {"unobserved_weight": 0})

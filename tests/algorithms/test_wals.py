@@ -6,13 +6,11 @@ from implicit.cpu.als import AlternatingLeastSquares, calculate_loss
 from scipy.sparse import csr_array, csr_matrix, random_array, vstack
 from threadpoolctl import threadpool_limits
 
-from handsell.algorithms.factorizers import from_item_vectors
+from handsell.algorithms.factorizers import fit, from_item_vectors
 from handsell.algorithms.fold_in import fold_in
 from handsell.algorithms.objective import Fit, Objective, Side, loss
-from handsell.algorithms.sgd import fit_sgd
 from handsell.algorithms.svd import truncated_svd
 from handsell.algorithms.threads import core_count
-from handsell.algorithms.wals import fit_wals
 from tests.algorithms.planted import CLANS, clans, dense_problem, dense_solve, weighted
 
 WEIGHTS, TARGETS = weighted(clans())
@@ -23,25 +21,25 @@ objectives = pytest.mark.parametrize(
 )
 
 
-def fitted(objective, fit=fit_wals, weights=WEIGHTS, targets=TARGETS, **settings):
+def fitted(objective, name="wals", weights=WEIGHTS, targets=TARGETS, **settings):
     settings = {"factors": CLANS, "sweeps": 25, "seed": 0} | settings
-    return fit(weights, targets=targets, **objective._asdict(), **settings)
+    return fit(name, weights, targets=targets, **objective._asdict(), **settings)[0]
 
 
 @objectives
 def test_the_loss_is_the_sum_over_every_cell(objective):
-    users, items = fit = fitted(objective, sweeps=2)
+    users, items = found = fitted(objective, sweeps=2)
     weights, goals, by_user, by_item = dense_problem(WEIGHTS, TARGETS, objective)
     expected = (weights * (goals - users @ items.T) ** 2).sum()
     expected += by_user @ (users**2).sum(1) + by_item @ (items**2).sum(1)
-    assert loss(fit, WEIGHTS, TARGETS, objective) == pytest.approx(expected, rel=1e-5)
+    assert loss(found, WEIGHTS, TARGETS, objective) == pytest.approx(expected, rel=1e-5)
 
 
 @objectives
 @pytest.mark.parametrize("factors", [3, 20])
 def test_the_loss_never_rises(objective, factors):
     fits = (fitted(objective, factors=factors, sweeps=sweeps) for sweeps in range(1, 13))
-    losses = np.array([loss(fit, WEIGHTS, TARGETS, objective) for fit in fits])
+    losses = np.array([loss(each, WEIGHTS, TARGETS, objective) for each in fits])
     assert (np.diff(losses) <= 1e-5 * losses[0]).all()
     assert losses[-1] < 0.95 * losses[0]
 
@@ -101,39 +99,39 @@ def test_the_svd_is_orthonormal_and_leaves_out_zero_values():
 @pytest.mark.parametrize("objective", [Objective(0.1, 0.5, 0), Objective(0.1, 0.02, 1)])
 def test_sgd_soon_comes_close_to_the_same_minimum(objective):
     best = loss(fitted(objective), WEIGHTS, TARGETS, objective)
-    assert loss(fitted(objective, fit_sgd, sweeps=6), WEIGHTS, TARGETS, objective) < 1.02 * best
+    assert loss(fitted(objective, "sgd", sweeps=6), WEIGHTS, TARGETS, objective) < 1.02 * best
 
 
 def test_sgd_reaches_the_observed_only_minimum():
     """Only a few stray entries now tie the clans together, so both crawl along a flat valley."""
     objective = Objective(0, 0.1, 1)
-    best, found = (fitted(objective, fit, sweeps=40) for fit in (fit_wals, fit_sgd))
+    best, found = (fitted(objective, name, sweeps=40) for name in ("wals", "sgd"))
     assert loss(found, WEIGHTS, TARGETS, objective) == pytest.approx(
         loss(best, WEIGHTS, TARGETS, objective), rel=0.01
     )
 
 
-@pytest.mark.parametrize("fit", [fit_wals, fit_sgd])
-def test_observed_only_predicts_hidden_ratings(fit):
+@pytest.mark.parametrize("name", ["wals", "sgd"])
+def test_observed_only_predicts_hidden_ratings(name):
     random = np.random.default_rng(0)
     ratings = random.normal(size=(150, 2)) @ random.normal(size=(2, 100))
     seen = random.random(ratings.shape) < 0.3
     weights = csr_array(seen.astype(np.float32))
-    users, items = fitted(Objective(0, 0.01, 1), fit, weights, ratings[seen], factors=2, sweeps=15)
+    users, items = fitted(Objective(0, 0.01, 1), name, weights, ratings[seen], factors=2, sweeps=15)
     assert np.std((users @ items.T - ratings)[~seen]) < 0.05 * ratings.std()
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="Cores cannot be limited here.")
-@pytest.mark.parametrize("fit", [fit_wals, fit_sgd])
-def test_the_cores_do_not_change_the_result(fit):
+@pytest.mark.parametrize("name", ["wals", "sgd"])
+def test_the_cores_do_not_change_the_result(name):
     weights = random_array((9000, 3000), density=0.01, format="csr", dtype=np.float32, rng=0)
     objective, cores = Objective(0.1, 0.01, 1), os.sched_getaffinity(0)
     assert len(Side.both(weights, None, objective)[0].split()) > 2
-    on_all = fitted(objective, fit, weights, None, sweeps=2)
+    on_all = fitted(objective, name, weights, None, sweeps=2)
     try:
         os.sched_setaffinity(0, {min(cores)})
         core_count.cache_clear()
-        on_one = fitted(objective, fit, weights, None, sweeps=2)
+        on_one = fitted(objective, name, weights, None, sweeps=2)
     finally:
         os.sched_setaffinity(0, cores)
         core_count.cache_clear()

@@ -15,6 +15,7 @@ from handsell.algorithms.objective import Fit, Objective, Side, with_values
 from handsell.algorithms.sgd import fit_sgd
 from handsell.algorithms.svd import truncated_svd
 from handsell.algorithms.wals import LocalRows, Rows, fit_wals
+from handsell.errors import BadInput
 
 __all__ = ["Factors", "factorize", "fit", "from_item_vectors"]
 
@@ -29,25 +30,31 @@ def fit(
     name: str,
     weights: csr_array,
     *,
+    targets: Floats | None = None,
     place: Callable[[Side, Floats], Rows] = LocalRows,
     **settings: Any,
 ) -> tuple[Fit, Objective]:
     """Takes fit_wals's settings. Also gives the loss that this factoriser really minimised."""
-    asked = Objective(*(settings[constant] for constant in Objective._fields))
+    asked = Objective(*(settings.pop(constant) for constant in Objective._fields))
+    if name in ("svd", "implicit") and not asked.unobserved_weight:
+        raise BadInput(
+            f"The {name} factorizer cannot fit observed entries alone. "
+            "Use wals or sgd, or another objective with an unobserved_weight above 0."
+        )
     match name:
         case "wals":
-            return fit_wals(weights, place=place, **settings), asked
+            constants = asked._asdict()
+            return fit_wals(weights, targets=targets, place=place, **constants, **settings), asked
         case "sgd":
-            return fit_sgd(weights, **settings), asked
+            return fit_sgd(weights, targets, asked, **settings), asked
         case "svd":
-            targets = settings.get("targets")
             matrix = weights if targets is None else with_values(weights, weights.data * targets)
             left, values, right = truncated_svd(matrix, settings["factors"], settings["seed"])
             return Fit(left * np.sqrt(values), right.T * np.sqrt(values)), Objective(1, 0, 0)
         case "implicit":
             from handsell.algorithms.implicit_adapter import fit_implicit  # slow to import
 
-            return fit_implicit(weights, **settings)
+            return fit_implicit(weights, targets, asked, **settings)
     raise ValueError(f"There is no factorizer called {name}.")
 
 

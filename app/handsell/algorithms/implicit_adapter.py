@@ -21,30 +21,21 @@ LEAST_PENALTY = 1e-3  # with none, it can divide by zero
 
 def fit_implicit(
     weights: csr_array,
+    targets: Floats | None,
+    objective: Objective,
     *,
-    targets: Floats | None = None,
     factors: int,
-    unobserved_weight: float,
-    regularization: float,
-    frequency_exponent: float,
     sweeps: int,
     seed: int,
 ) -> tuple[Fit, Objective]:
     """Also gives the loss that was minimised, where every row has the geometric mean penalty."""
-    w0 = unobserved_weight
-    by_user, by_item = Side.both(
-        weights, targets, Objective(w0, regularization, frequency_exponent)
-    )
-    if w0 == 0 or not np.isin(by_user.targets, [0, 1]).all():
-        raise BadInput(
-            "The implicit factorizer cannot fit observed entries alone: it needs an "
-            "unobserved_weight above 0, and takes no ratings as targets. Use wals or sgd."
-        )
+    w0 = objective.unobserved_weight
+    by_user, by_item = Side.both(weights, targets, objective)
+    if not np.isin(by_user.targets, [0, 1]).all():
+        raise BadInput("The implicit factorizer takes no ratings as targets. Use wals or sgd.")
     rank = usable_rank(factors, by_user, by_item)
     if not rank:
-        return Fit(*(np.zeros((size, 0), np.float32) for size in weights.shape)), Objective(
-            w0, 0, 0
-        )
+        return Fit(*(np.zeros((size, 0), np.float32) for size in weights.shape)), objective
     means = (side.penalties[side.counts > 0].mean(dtype=float) for side in (by_user, by_item))
     penalty = max(math.sqrt(math.prod(means)), LEAST_PENALTY * w0)
     confidences = by_user.weights / w0 * (2 * by_user.targets - 1)  # a dislike is negative

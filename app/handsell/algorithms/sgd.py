@@ -35,17 +35,14 @@ class Moving(NamedTuple):
 
 def fit_sgd(
     weights: csr_array,
+    targets: Floats | None,
+    objective: Objective,
     *,
-    targets: Floats | None = None,
     factors: int,
-    unobserved_weight: float,
-    regularization: float,
-    frequency_exponent: float,
     sweeps: int,
     seed: int,
 ) -> Fit:
-    w0, random = float(unobserved_weight), np.random.default_rng(seed)
-    objective = Objective(w0, regularization, frequency_exponent)
+    w0, random = float(objective.unobserved_weight), np.random.default_rng(seed)
     by_user, by_item = Side.both(weights, targets, objective)
     rank = usable_rank(factors, by_user, by_item)
     users, items = random_rows(by_user, rank, random), random_rows(by_item, rank, random)
