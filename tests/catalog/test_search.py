@@ -64,6 +64,13 @@ def test_a_private_field_cannot_be_searched(shop):
     assert found(shop, "java acme", visible={"title"}) == found(shop, "java zzz", visible={"title"})
 
 
+def test_a_deleted_items_words_find_nothing():
+    kettle = {"item_id": "kettle", "title": "Zanzibar", "description": "espresso roast beans"}
+    catalog = trained([*items(), kettle])
+    assert aisles(found(catalog, "zanzibar")) == {"kettle", "coffee"}
+    assert found(catalog.edited([kettle | {"deleted": True}]), "zanzibar") == []
+
+
 def test_a_narrow_filter_reaches_the_last_holders_of_a_common_word():
     catalog = trained([{"item_id": n, "title": f"Mug {n}", "price": n} for n in range(1500)])
     keys, _ = catalog.content.search("mug", catalog.matching("price > 1496", at=0), 10)

@@ -21,6 +21,11 @@ def test_related_terms_include_one_that_never_shares_an_item():
     assert not {"laptop", "espresso", "compiler"} & set(related)
 
 
+def test_a_surname_stands_for_the_names_that_have_it():
+    related = [each.term for each in related_terms(trained(items()), "Gardenson", 10).related]
+    assert "compost" in related
+
+
 def test_an_unknown_term_or_no_model():
     assert topics(Catalog(), at=0).topics == []
     for catalog in (Catalog(), trained(items())):

@@ -88,21 +88,24 @@ def find_runs(
 
 @kernel
 def centroid(
-    segments: Segments, stale: Mask, runs: Runs, groups: int, vectors: Floats
+    segments: Segments, stale: Mask, runs: Runs, groups: int, vectors: Floats, hidden: Mask
 ) -> tuple[Floats, Floats]:
-    """The unit vector along Σ rarity × the mean vector of a group's items, and each rarity."""
+    """The unit vector along Σ rarity × the mean vector of a group's items, and each rarity.
+
+    `hidden` items add nothing.
+    """
     holders, rarity = np.zeros(groups, np.float32), np.zeros(groups, np.float32)
     for run in runs:
         holders[run[GROUP]] += run[STOP] - run[START]
         rarity[run[GROUP]] = np.log1p(len(stale) / holders[run[GROUP]])
-    total = np.zeros(vectors.shape[1], np.float32)
+    total, size = np.zeros(vectors.shape[1], np.float32), min(len(stale), len(hidden))
     for run in runs:
         length = run[STOP] - run[START]
         taken = min(SAMPLE, length)
         weight = np.float32(rarity[run[GROUP]] * length / (holders[run[GROUP]] * taken))
         for step in range(taken):
             item = np.int64(segments[run[SEGMENT]][run[START] + step * length // taken] & ITEM)
-            if item < len(stale) and (run[SEGMENT] or not stale[item]):
+            if item < size and not hidden[item] and (run[SEGMENT] or not stale[item]):
                 for axis in range(len(total)):
                     total[axis] += weight * vectors[item, axis]
     square = 1e-12

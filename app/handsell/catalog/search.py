@@ -17,7 +17,7 @@ from handsell.algorithms.selection import first_eligible
 from handsell.catalog.columns import NO_KEYS, hashes_of
 from handsell.catalog.reading import Part, slot_of
 from handsell.catalog.vocabulary import Vocabulary
-from handsell.catalog.words import STOP_WORDS, words
+from handsell.catalog.words import STOP_WORDS, has_meaning, words
 
 if TYPE_CHECKING:
     from handsell.catalog.content import Content
@@ -81,8 +81,8 @@ class Searcher:
 
         # A query means what the items that hold its words mean. This is LSI's fold-in by another
         # road, which also knows words newer than the model and reads no private field.
-        groups = len(sought) + 2
-        meaning, rarity = postings.centroid(segments, stale, runs, groups, content.vectors)
+        groups, hidden = len(sought) + 2, content.table.absent
+        meaning, rarity = postings.centroid(segments, stale, runs, groups, content.vectors, hidden)
         runs = runs.take(((runs[:, STOP] - runs[:, START]) * (runs[:, GROUP] > 0)).argsort(), 0)
         if expansion := self._expansion(meaning, sought, groups - 1):
             runs = np.concatenate([runs, _look_up(segments, slots, expansion)])
@@ -102,10 +102,7 @@ class Searcher:
 
     def related(self, text: str, count: int) -> list[tuple[str, float]] | None:
         """The terms nearest in meaning, with scores. None if the text has no known term."""
-        numbers, found = self._vocabulary.numbers, words(text)
-        own = [numbers[term] for term in found if term in numbers]
-        asked = [numbers[name]] if (name := " ".join(found)) in numbers else own
-        if not asked:
+        if not (asked := self._terms_in(words(text))):
             return None
         meaning = self._positions(np.array(asked)).sum(axis=0, keepdims=True)
         lsi.make_unit(meaning)
@@ -115,6 +112,17 @@ class Searcher:
         scores = self._positions(others) @ meaning[0] * holders / (holders + 1)
         best = strongest(scores * (scores > 0.1), count)
         return [(self._vocabulary.terms[others[each]], float(scores[each])) for each in best]
+
+    def _terms_in(self, found: list[str]) -> list[int]:
+        """The words as one term; else each as a term; else the names that they are part of."""
+        numbers, phrase = self._vocabulary.numbers, " ".join(found)
+        if phrase in numbers:
+            return [numbers[phrase]]
+        if own := [numbers[word] for word in found if word in numbers]:
+            return own
+        if not any(map(has_meaning, found)):
+            return []
+        return [number for name, number in numbers.items() if f" {phrase} " in f" {name} "]
 
     def _positions(self, terms: NDArray[np.integer]) -> Floats:
         """Rows of UΣ, at unit length."""

@@ -19,7 +19,7 @@ class Topic(BaseModel):
 
 class Topics(BaseModel):
     topics: list[Topic] = Field(
-        description="The largest first. None until text has been trained on."
+        description="The largest first. Empty before any training."
     )
 
 
@@ -51,7 +51,7 @@ def related_terms(catalog: Catalog, term: str, count: int) -> RelatedTerms:
         raise NotFound("No terms are known yet. Give items some text, and train a model.")
     related = catalog.content.searcher.related(term, count)
     if related is None:
-        raise NotFound(f"The catalogue's text did not hold the term {term!r} at the last training.")
+        raise NotFound(f"The last training found no term {term!r} that could relate items.")
     return RelatedTerms(
         term=term, related=[RelatedTerm(term=other, score=score) for other, score in related]
     )
