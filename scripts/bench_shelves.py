@@ -69,7 +69,8 @@ def main(work: Path, items: int = 10_000, rounds: int = 3, seconds: int = 2) -> 
         Engine(load_settings(home=shop.home)) as engine,
     ):
         loads = scripts(shop)
-        wrk(server.url, loads["page"], seconds)
+        wrk(server.url, loads["page"], seconds)  # these two warm up
+        export_cost(engine)
         samples = [
             {name: request_cost(server, script, seconds) for name, script in loads.items()}
             | {"export": export_cost(engine)}

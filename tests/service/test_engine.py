@@ -3,6 +3,7 @@ import shutil
 
 import pyarrow as pa
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from handsell.errors import BadInput
 from handsell.events import Event
@@ -64,6 +65,12 @@ def test_edits_made_while_an_import_is_taken_in_count_at_once_and_stay(home):
             assert price(item_id) == 2
         eventually(lambda: price(f"bulk-{count - 1}") == 1)
         assert {price(item_id) for item_id in edited} == {2}
+
+
+def test_lists_are_made_on_one_thread(tmp_path):
+    with threadpool_limits(2, "blas"), Engine(load_settings(home=tmp_path)):
+        pools = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
+        assert {pool["num_threads"] for pool in pools} == {1}
 
 
 def test_one_callers_bad_events_do_not_fail_the_commit_that_they_share(tmp_path):

@@ -10,6 +10,9 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import NamedTuple, Self
 
+import scipy.linalg  # noqa: F401  (Numba would load its BLAS later, past the limit)
+from threadpoolctl import threadpool_limits
+
 from handsell.catalog.catalog import Catalog
 from handsell.errors import Unavailable
 from handsell.events import Event
@@ -45,6 +48,8 @@ class Snapshot(NamedTuple):
 
 class Engine:
     def __init__(self, settings: Settings):
+        # A list's matrices are small: BLAS would spend many times their cost on waking its threads.
+        threadpool_limits(1, "blas")
         self.settings = settings
         self.versions = Versions(settings.models_folder)
         self.model_fault: str | None = None  # why the active version is not the one served
