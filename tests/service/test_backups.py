@@ -2,7 +2,7 @@ from zipfile import ZipFile
 
 import pytest
 
-from handsell.errors import BadInput, NotFound
+from handsell.errors import BadInput, Conflict, NotFound
 from handsell.events import Event
 from handsell.service.backups import back_up, restore
 from handsell.service.engine import Engine
@@ -49,6 +49,15 @@ def test_restoring_undoes_events_but_not_erasures_or_rotations(settings, archive
     with Engine(settings) as engine:
         kept = [user for user in ("later", "u1", "u2") if len(engine.store.history(user).events)]
         assert (kept, engine.secrets.api_key) == (["u2"], key)
+
+
+def test_restoring_is_refused_while_another_machine_uses_the_database(
+    archive, postgres_url, tmp_path
+):
+    here, there = (load_settings(home=tmp_path / name, database_url=postgres_url) for name in "ab")
+    with Engine(there), pytest.raises(Conflict, match="Stop it first"):
+        restore(here, archive)
+    assert restore(here, archive).counts.items == 240
 
 
 def test_a_corrupt_store_is_set_aside(settings, archive):

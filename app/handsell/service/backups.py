@@ -10,7 +10,7 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from pydantic import BaseModel, Field
 
-from handsell.errors import BadInput, DamagedModel, DamagedStore, NotFound
+from handsell.errors import BadInput, Conflict, DamagedModel, DamagedStore, NotFound
 from handsell.model import folder
 from handsell.model.versions import NAME_PATTERN, Choice, Versions
 from handsell.service.home import STORE_FILE, open_store, sqlite_url
@@ -92,7 +92,7 @@ def move_store(settings: Settings) -> Copied:
     with (
         Versions(settings.models_folder).unused(),
         open_store(embedded) as source,
-        open_store(settings) as target,
+        _unshared_store(settings) as target,
     ):
         target.copy_from(source)
         note = f"Once all is well, delete {settings.data_folder / STORE_FILE}: erasure misses it."
@@ -108,6 +108,15 @@ def _is_backup(path: Path) -> bool:
 def _require_store(settings: Settings) -> None:
     if not settings.database_url and not (settings.data_folder / STORE_FILE).exists():
         raise NotFound(f"There is no store in {settings.data_folder}. Is HANDSELL_HOME right?")
+
+
+@contextmanager
+def _unshared_store(settings: Settings) -> Iterator[Store]:
+    """A replica with another home folder shows only in the database."""
+    with open_store(settings) as store:
+        if store.database.used_elsewhere():
+            raise Conflict("Handsell is running on this database. Stop it first, on every machine.")
+        yield store
 
 
 @contextmanager
@@ -146,7 +155,7 @@ def _restore_store(settings: Settings, source: Store) -> list[str]:
 
 
 def _replace_contents(settings: Settings, source: Store) -> None:
-    with open_store(settings) as store, store.lock(TRAINING, wait=False):
+    with _unshared_store(settings) as store, store.lock(TRAINING, wait=False):
         if store.id == source.id and (keys := store.state(KEYS)):
             source.set_state(KEYS, keys)  # a key that was rotated away stays dead
         source.set_state(TRAINING, None)

@@ -116,6 +116,10 @@ class Database(ABC):
     def scrub(self) -> None:
         """Do what can be done to leave no copy of deleted rows on disk."""
 
+    def used_elsewhere(self) -> bool:
+        """Whether another process is known to have it open. Only a server can tell."""
+        return False
+
     def rows(self, sql: str, *parameters: object) -> list[Any]:
         """One statement that reads, with no transaction around it."""
         connection, rows = self._start(self._readers, lambda first: first.rows(sql, *parameters))

@@ -22,12 +22,14 @@ _DEFAULTS = {
     "keepalives_interval": 1,
     "tcp_user_timeout": 2000 * PATIENCE,
 }
+_IN_USE = "hashtextextended(current_schema(), 0)"  # a lock that every connection shares
 # Every look-up has an index. Without these, plans made while a table was small would outlive that.
-_SETTINGS = """
+_SETTINGS = f"""
     SET enable_seqscan = off;
     SET jit = off;
     SET tcp_keepalives_idle = 10;
     SET tcp_keepalives_interval = 5;
+    SELECT pg_advisory_lock_shared({_IN_USE});
 """
 _BEGIN_READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT * FROM head"
 _BEGIN_WRITING = f"""
@@ -123,6 +125,17 @@ class Postgres(Database):
                         connection.rows("SELECT pg_advisory_unlock_all()")
         except psycopg.Error as error:
             raise self.explain(error) from None
+
+    def used_elsewhere(self) -> bool:
+        self.close()
+        try:
+            with closing(self.connect().raw) as raw:
+                raw.execute(f"SET lock_timeout = '1s'; SELECT pg_advisory_lock({_IN_USE})")
+        except errors.LockNotAvailable:
+            return True
+        except psycopg.Error as error:
+            raise self.explain(error) from None
+        return False
 
     def has_table(self, name: str) -> bool:
         return self.rows("SELECT to_regclass(?) IS NOT NULL", name)[0][0]
