@@ -63,6 +63,7 @@ def test_an_event_type_can_be_changed_in_part_or_added(load):
         ("[browser]\norigins = ['shop.example/']", {}, "a scheme and a host"),
         ("[retention]\nevents = nan", {}, "retention.events"),
         ("[event_types.share]\nowns = true", {}, "event_types.share.weight"),
+        ("port =\u00a01", {}, "line 1.*no-break spaces"),
         ("port = ", {}, "handsell.toml cannot be read.*line 1|end of document"),
         ("[browser]\npublishable_key = 'k'", {"API_KEY": "k"}, "cannot be the API key"),
     ],

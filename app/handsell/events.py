@@ -5,7 +5,16 @@ from datetime import datetime
 from enum import IntEnum
 from typing import Annotated, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
 MAX_ID_LENGTH = 256
 MAX_AMOUNT = 1e9  # of a value or a quantity
@@ -26,10 +35,18 @@ def as_id(value: object) -> str:
 _IdText = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH)]
 Id = Annotated[str, BeforeValidator(as_id, json_schema_input_type=_IdText | int)]
 
-# ISO 8601, or Unix seconds or milliseconds. One with no zone is in the operator's.
-Time = Annotated[
-    datetime, BeforeValidator(lambda time: time, json_schema_input_type=datetime | float)
-]
+
+def _as_time(value: object, parse: ValidatorFunctionWrapHandler) -> datetime:
+    try:
+        return parse(value)
+    except ValidationError:
+        raise ValueError(
+            "a time is ISO 8601, such as 2024-01-31T15:05:00Z, or Unix seconds or milliseconds"
+        ) from None
+
+
+# One with no zone is in the operator's.
+Time = Annotated[datetime, WrapValidator(_as_time, json_schema_input_type=datetime | float)]
 
 
 class Kind(IntEnum):

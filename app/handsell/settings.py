@@ -230,8 +230,13 @@ def read_file(path: Path) -> dict[str, Any]:
     import ftfy  # slow to import, and most commands run with no file
 
     try:
-        values = tomllib.loads(ftfy.guess_bytes(path.read_bytes())[0].removeprefix("\ufeff"))
-    except (OSError, ValueError) as error:
+        text, _ = ftfy.guess_bytes(path.read_bytes())
+        values = tomllib.loads(text.removeprefix("\ufeff"))
+    except tomllib.TOMLDecodeError as error:
+        is_pasted = re.search("[\u00a0“”‘’]", text)
+        hint = " Retype any no-break spaces and curly quotes." if is_pasted else ""
+        raise BadInput(f"{path} cannot be read: {error}.{hint}") from None
+    except (OSError, UnicodeError) as error:
         raise BadInput(f"{path} cannot be read: {error}") from None
     if "home" in values:
         raise BadInput(f"{path} cannot set `home`, the folder that it is in. Set {PREFIX}HOME.")

@@ -107,6 +107,11 @@ def test_a_misspelt_field_gets_the_right_name_and_a_bad_filter_its_place(site):
     assert problem(reply, 422)["errors"][0]["position"] == 14
 
 
+def test_a_time_that_is_not_understood_gets_an_example(site):
+    reply = site.http.post("/v1/events", content=EVENT % b'"timestamp": "31/01/2024"')
+    assert "ISO 8601, such as" in problem(reply, 422)["detail"]
+
+
 def test_many_faults_make_a_short_reply(site):
     reply = site.http.post("/v1/recommendations", json={f"field{n}" * 99: n for n in range(999)})
     assert len(problem(reply, 422)["errors"]) == 20
