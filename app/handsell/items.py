@@ -15,6 +15,22 @@ MAX_NUMBER = 2**53  # past it, a float no longer holds every integer
 FieldValue = str | bool | int | float | list[str]  # a date is ISO 8601 text
 FieldType = Literal["text", "boolean", "number", "list", "date"]
 
+BUILT_IN_FIELDS: dict[str, FieldType] = {
+    "title": "text",
+    "description": "text",
+    "published_at": "date",
+    "expires_at": "date",
+    "available": "boolean",
+    "group_id": "text",
+}
+TYPE_WORDS: dict[str, str] = {
+    "text": "text",
+    "number": "a number",
+    "boolean": "true or false",
+    "date": "a date",
+    "list": "a list",
+}
+
 _NOT_TEXT = re.compile("[\x00\ud800-\udfff]")
 
 

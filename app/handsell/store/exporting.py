@@ -96,11 +96,19 @@ def user_events(tx: Connection, user_id: str) -> list[dict[str, Any]]:
         return []
     loose = blocks.of_visitors(tx, [key])
     item_ids = _named(loose.events["item"], partial(catalogue.ids, tx))
-    rows = _event_rows(tx, loose, item_ids).drop_columns("position").take(loose.order()).to_pylist()
-    events = [{name: value for name, value in row.items() if value is not None} for row in rows]
-    for event in events:
-        if "timestamp" in event:
-            event["timestamp"] = event["timestamp"].isoformat()
-        for name in event.keys() & {"value", "quantity"}:
-            event[name] = float(str(np.float32(event[name])))  # 4.1, and not 4.099999904632568
-    return events
+    rows = _event_rows(tx, loose, item_ids).drop_columns("position").take(loose.order())
+    columns = {name: _plain(rows[name]) for name in rows.column_names}
+    return [
+        {name: value for name, value in zip(columns, row, strict=True) if value is not None}
+        for row in zip(*columns.values(), strict=True)
+    ]
+
+
+def _plain(values: pa.Array) -> list[Any]:
+    """Times as ISO 8601, and a float32's 4.1 as 4.1 rather than 4.099999904632568."""
+    if pa.types.is_timestamp(values.type):
+        moments = values.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False).tolist()
+        return [moment and f"{moment.isoformat()}+00:00" for moment in moments]
+    if values.type == pa.float32():
+        values = values.cast(pa.string()).cast(pa.float64())
+    return values.to_pylist()

@@ -9,31 +9,16 @@ from typing import Any
 import orjson
 
 from handsell.errors import BadInput
-from handsell.items import MAX_FIELDS, FieldType, as_field_value
+from handsell.items import BUILT_IN_FIELDS, MAX_FIELDS, TYPE_WORDS, FieldType, as_field_value
 from handsell.store import clock, state
 from handsell.store.database import Connection, Database
 
-BUILT_IN: dict[str, FieldType] = {
-    "title": "text",
-    "description": "text",
-    "published_at": "date",
-    "expires_at": "date",
-    "available": "boolean",
-    "group_id": "text",
-}
 _TYPES: dict[type, FieldType] = {
     str: "text",
     bool: "boolean",
     int: "number",
     float: "number",
     list: "list",
-}
-_WORDS = {
-    "text": "text",
-    "boolean": "true or false",
-    "number": "a number",
-    "list": "a list",
-    "date": "a date",
 }
 _DATE = re.compile(r"\d{4}-\d\d-\d\d($|[T ]\d\d:\d\d)")
 
@@ -47,7 +32,7 @@ class Typing:
 
     def __init__(self, source: Connection | Database, zone: tzinfo):
         self._zone = zone
-        self._stored = stored_types(source) | BUILT_IN
+        self._stored = stored_types(source) | BUILT_IN_FIELDS
         self._seen: dict[str, tuple[FieldType, str]] = {}  # with the first item to show it
 
     def conform(
@@ -85,8 +70,8 @@ class Typing:
         """The catalogue's types after this upload. One changes only if no item keeps the old."""
         types = stored_types(tx)
         for name, (kind, item_id) in self._seen.items():
-            if BUILT_IN.get(name, kind) != kind:
-                wanted = _WORDS[BUILT_IN[name]]
+            if BUILT_IN_FIELDS.get(name, kind) != kind:
+                wanted = TYPE_WORDS[BUILT_IN_FIELDS[name]]
                 raise BadInput(f"{name} of item {item_id!r} must be {wanted}", field=name)
             if types.get(name, kind) != kind:
                 for holder in _holders(tx, name):
@@ -111,7 +96,7 @@ def _holders(tx: Connection, name: str) -> Iterator[str]:
 
 def _mismatch(name: str, new: tuple[str, str], old: tuple[str, str]) -> BadInput:
     return BadInput(
-        f"{name} is {_WORDS[new[0]]} in item {new[1]!r} but {_WORDS[old[0]]} in item {old[1]!r}; "
-        "a field has one type in all items",
+        f"{name} is {TYPE_WORDS[new[0]]} in item {new[1]!r} "
+        f"but {TYPE_WORDS[old[0]]} in item {old[1]!r}; a field has one type in all items",
         field=name,
     )

@@ -66,10 +66,10 @@ def sift(
     if len(rows):
         repeats, firsts = _repeats(of_lines(events, rows), claim)
         fates[rows[repeats]] = Fate.DUPLICATE
-        repeats, firsts = rows[repeats[firsts >= 0]], rows[firsts[firsts >= 0]]
-        together = uploads[repeats] == uploads[firsts]
-        fates[repeats[together]] = Fate.COMBINED
-        np.add.at(events["quantity"], firsts[together], events["quantity"][repeats[together]])
+        later, first = rows[repeats[firsts >= 0]], rows[firsts[firsts >= 0]]
+        together = uploads[later] == uploads[first]
+        fates[later[together]] = Fate.COMBINED
+        np.add.at(events["quantity"], first[together], events["quantity"][later[together]])
     return fates
 
 
