@@ -103,9 +103,10 @@ def test_a_healthy_file_gets_no_warning(load):
 
 
 def test_a_column_that_may_matter_is_pointed_out(load):
-    assert "--map timestamp=shipped_at" in load(
-        import_events, "user,item,shipped_at\na,b,2024-01-31\n"
-    )
+    report = load(import_events, "user,item,shipped_at,qty_sent\na,b,2024-01-31,2\n")
+    assert "--map timestamp=shipped_at" in report
+    assert "--map quantity=qty_sent" in report
+    assert "--map available='In stock?'" in load(import_items, "id,In stock?\na,0\n")
 
 
 def test_items_change_only_in_the_columns_present(load, store):

@@ -74,6 +74,11 @@ def test_what_is_no_time_is_a_bad_row(column, cell):
         column("timestamp", "2024-01-31", cell)
 
 
+def test_a_timestamp_that_only_counts_gets_the_flags_for_it(column):
+    with pytest.raises(BadInput, match="--ordered --ignore timestamp"):
+        column("timestamp", "1", "2")
+
+
 def test_day_and_month_are_never_guessed(column):
     with pytest.raises(BadInput, match=r'line 3: .*"01/02/2024".*--date-order dmy'):
         column("timestamp", "01/01/2024", "01/02/2024")
@@ -107,6 +112,8 @@ def test_only_times_with_no_zone_are_in_the_operators(column):
 
 def test_a_date_and_a_time_column_are_joined(events):
     assert events("user,item,Date,Time\n1,a,31/01/2024,15:05\n")[0]["timestamp"] == MOMENT
+    saved = "user,item,Order Date,Order Time\n1,a,31/01/2024,15:05\n"
+    assert events(saved, columns={"timestamp": "Order Date"})[0]["timestamp"] == MOMENT
     assert events("user,item,time\n1,a,1706713500\n")[0]["timestamp"] == MOMENT
 
 

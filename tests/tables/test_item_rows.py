@@ -32,6 +32,8 @@ def field(items):
         ("size", ["38", "40", "XL"], ["38", "40", "XL"]),
         ("year", ["2008.0", "-750", "NA"], [2008, -750, None]),
         ("price", ["£1,299.00", "0.5"], [1299, 0.5]),
+        ("price", ["15.00 USD", "EUR 4"], [15, 4]),
+        ("in_stock", ["1", "0", "backorder"], [True, False, True]),
         ("signed", ["TRUE", "no", ""], [True, False, None]),
         ("is_signed", ["1", "0"], [True, False]),
         ("volumes", ["1", "0"], [1, 0]),
@@ -43,6 +45,10 @@ def field(items):
         ("moods", ["a|b", "c", ""], [["a", "b"], ["c"], None]),
         ("tags", ["a | b", *"cdefghijklmn"], [["a", "b"], *map(list, "cdefghijklmn")]),
         ("moods", ["['a', \"b's\"]", '["c|d"]', "[]"], [["a", "b's"], ["c|d"], []]),
+        ("tags", ["gift, tea", "mug"], [["gift", "tea"], ["mug"]]),
+        ("genres", ["Body, Mind", "a|b"], [["Body, Mind"], ["a", "b"]]),
+        ("authors", ["Austen, Jane"], ["Austen, Jane"]),
+        ("moods", ['[" Cafe\u0301 ", ""]'], [["Café"]]),
         ("slogan", ["Mugs | Acme", "Cups"], ["Mugs | Acme", "Cups"]),
     ],
 )
@@ -98,9 +104,10 @@ def test_json_text_stays_text_unless_its_name_agrees_with_its_look(items):
     ]
 
 
-def test_a_json_record_changes_only_the_keys_that_it_has(items):
-    found = items('{"id": "a", "price": 1}\n{"id": "b", "brand": null}\n')
-    assert sorted(found, key=str) == [{"item_id": "a", "price": 1}, {"item_id": "b", "brand": None}]
+def test_json_records_keep_their_order_and_change_only_the_keys_that_they_have(items):
+    records = [{"price": 1, "brand": "Acme"}, {"brand": None}, {"price": 2}, {"price": 3}]
+    found = items(json.dumps([{"id": "a"} | record for record in records]))
+    assert found == [{"item_id": "a"} | record for record in records]
 
 
 @pytest.mark.parametrize(

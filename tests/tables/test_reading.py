@@ -34,6 +34,7 @@ SAVED = {
     "utf-16": CLEAN.encode("utf-16"),
     "utf-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
     "windows-1252": CLEAN.encode("cp1252"),
+    "windows-1252 with cr": CLEAN.replace("\n", "\r").encode("cp1252"),
     "gzip": gzip.compress(CLEAN.encode()),
     "title rows": "Ratings report\n\n" + CLEAN,
     "padded title rows": "Ratings report,,\n,,\nExported,2024-01-31,\n" + CLEAN,
@@ -41,6 +42,9 @@ SAVED = {
     "comments": "# Exported today\n" + CLEAN.replace("8,", "# checked\n8,"),
     "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
     "code fence": f"```csv\n{CLEAN}```\n",
+    "a rule and a count from an SQL shell": CLEAN.replace("\n", "\n---,---,---\n", 1)
+    + "(3 rows)\n",
+    "ids kept as text by a formula": CLEAN.replace("007", '="007"'),
     "blank rows": CLEAN.replace("\n", "\n\n   \n,,\n"),
     "stray spaces": CLEAN.replace(",", " , ").replace("Café", "\u00a0Café"),
     "padded quotes": CLEAN.replace(",b 2,", ', "b 2" ,'),
@@ -54,6 +58,11 @@ SAVED = {
     "json": json.dumps(RECORDS),
     "json, indented": json.dumps(RECORDS, indent=2).encode("utf-16"),
     "json in an envelope": json.dumps({"page": 1, "events": RECORDS}),
+    "json in two envelopes": json.dumps({"request_id": 1, "data": {"events": RECORDS}}),
+    "json lines that hold objects": "\n".join(
+        json.dumps({"user": r["userId"], "item": r["movieId"], "stars": r["rating"], "at": [{}]})
+        for r in RECORDS
+    ),
     "json lines": "\r\n\r\n".join(map(json.dumps, RECORDS)),
     "nested json": json.dumps(
         [{"user": {"id": r["userId"]}, "item": r["movieId"], "stars": r["rating"]} for r in RECORDS]
@@ -82,6 +91,8 @@ def test_a_table_reads_the_same_however_it_was_saved(events, way):
         (b"PAR1 and no more", "Parquet file cannot be read"),
         ('[{"user": 1, "item": 2},\n{]', "line 2: it is not JSON"),
         ('{"user": 1, "item": 2}\n{"user": 1, "item": "\\ud800"}', "line 2: it is not JSON"),
+        ('{"user": 1, "item":\n{"user": 1, "item": 2}', "line 1: it is not JSON"),
+        pytest.param('[{"a":' * 10_000, "it is not JSON", id="endless nesting"),
         ('[{"user": 1, "item": 2}, 3]', "record 2: it is not a JSON object"),
         ("user,item" + ",x" * 1000 + "\n1,2" + ",3" * 1000, "the limit is 1,000"),
         pytest.param("x" * (MAX_LINE + 1), "a line of over 16 MiB", id="one endless line"),
@@ -97,6 +108,29 @@ def test_a_missing_file_and_a_folder_are_named(events, tmp_path):
         events(tmp_path / "gone.csv")
     with pytest.raises(BadInput, match="is a folder"):
         events(tmp_path)
+
+
+def test_a_json_document_may_be_one_line_of_any_length(events, monkeypatch):
+    monkeypatch.setattr("handsell.tables.text.BLOCK_BYTES", 1001)
+    monkeypatch.setattr("handsell.tables.text.MAX_LINE", 1001)
+    records = [record | {"note": "é" * 5000} for record in RECORDS]
+    assert events(json.dumps(records, ensure_ascii=False)) == EVENTS
+
+
+def test_one_json_record_is_not_an_envelope(items):
+    (item,) = items(json.dumps({"sku": "a", "images": [{"id": "b"}]}))
+    assert item["item_id"] == "a"
+
+
+def test_json_from_python_keeps_long_ids_and_may_hold_nan(events):
+    saved = json.dumps([{"user": 10**22 + 1, "item": 2, "value": float("nan")}])
+    assert events(saved) == [{"user_id": str(10**22 + 1), "item_id": "2", "type": "interaction"}]
+
+
+def test_utf16_may_be_cut_anywhere(items, monkeypatch):
+    monkeypatch.setattr("handsell.tables.text.BLOCK_BYTES", 32)
+    saved = "id,title\n" + "".join(f"{n},{'😊' * n}\n" for n in range(1, 20))
+    assert [i["title"] for i in items(saved.encode("utf-16"))] == ["😊" * n for n in range(1, 20)]
 
 
 def test_the_encoding_can_be_named(events):

@@ -8,9 +8,9 @@ from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
-import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic_core import from_json
 
 from handsell.events import MAX_ID_LENGTH
 from handsell.tables import conventions, numbers, spelling, times
@@ -35,10 +35,12 @@ class Column:
         self.advice = ""  # for a cell that cannot be read
 
     def codes(self, rows: Rows) -> Cells:
-        """Text that may look like a number. A spreadsheet's 17850.0 becomes 17850."""
+        """Text that may look like a number. A spreadsheet's 17850.0 is 17850, and ="07" is 07."""
         cells = self.filled(rows, MISSING_VALUE)
         if pc.all(matching(cells, _ORDINARY_ID), min_count=0).as_py():
             return cells
+        if pc.any(pc.starts_with(cells, '="')).as_py():
+            cells = nulled(pc.replace_substring_regex(cells, r'^="(.*)"$', r"\1"), [""])
         pointed = matching(cells, spelling.WHOLE_WITH_POINT)
         if pc.any(pointed).as_py() and self._has_spreadsheet_points:
             cells = pc.if_else(pointed, pc.ascii_rtrim(pc.ascii_rtrim(cells, "0"), ".,"), cells)
@@ -92,7 +94,8 @@ class Column:
 
     def lists(self, rows: Rows) -> pa.Array:
         cells = self.unescaped(self.filled(rows, MISSING)).to_pylist()
-        return pa.array([_entries(text) if text else None for text in cells], pa.list_(pa.string()))
+        lists = [self._entries(text) if text else None for text in cells]
+        return pa.array(lists, pa.list_(pa.string()))
 
     def filled(self, rows: Rows, missing: list[str]) -> Cells:
         return nulled(rows.columns[self.position], missing)
@@ -103,19 +106,43 @@ class Column:
     def _values(self, rows: Rows) -> Cells:
         return nulled(self.unescaped(rows.columns[self.position]), MISSING_VALUE)
 
+    def _entries(self, text: str) -> list[str]:
+        entries = _bracketed(text)
+        if entries is None:
+            entries = text.split("," if "," in text and self._has_comma_lists else "|")
+        elif self.table.is_export:
+            return entries
+        return [entry for part in entries if (entry := _tidy(part).strip())]
+
     def _checked(self, rows: Rows, cells: Cells, values: pa.Array, kind: str) -> pa.Array:
         unread = pc.and_(cells.is_valid(), values.is_null())
         manner = "".join(f", {remark}" for remark in self.remarks if "time zone" not in remark)
         rows.refuse(unread, f"{self.label} {{}} is not {kind}{manner}{self.advice}", cells)
         return values
 
+    def _first(self, pattern: str) -> str | None:
+        """The first such cell in the whole file."""
+        for rows in self.table.batches():
+            cells = rows.columns[self.position]
+            if len(found := cells.filter(matching(cells, pattern))):
+                return found[0].as_py()
+        return None
+
     @cached_property
     def _has_spreadsheet_points(self) -> bool:
-        if fraction := conventions.fractional_id(self.table, self.position):
+        """Beside an id such as 1.1, 1.0 is no spreadsheet's doing."""
+        if fraction := self._first(r"\d+[.,]\d*[1-9]\d*"):
             self.remarks[f'keeping any ".0", since it holds {quoted(fraction)}'] = None
         else:
             self.remarks['without the ".0" that a spreadsheet added'] = None
         return not fraction
+
+    @cached_property
+    def _has_comma_lists(self) -> bool:
+        if not spelling.is_tags(self.name) or self._first(spelling.PIPED_LIST):
+            return False
+        self.remarks["split at commas"] = None
+        return True
 
     @cached_property
     def _decimal(self) -> str:
@@ -135,13 +162,13 @@ def _tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _entries(text: str) -> list[str]:
+def _bracketed(text: str) -> list[str] | None:
     if text.startswith("[") and text.endswith("]"):
         # Python's own spelling is what pandas saves.
-        for parse in (orjson.loads, ast.literal_eval):
+        for parse in (from_json, ast.literal_eval):
             with (
                 suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError),
                 warnings.catch_warnings(action="ignore"),
             ):
                 return [str(entry) for entry in parse(text) if entry is not None]
-    return [entry for part in _tidy(text).split("|") if (entry := part.strip())]
+    return None

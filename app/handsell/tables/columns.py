@@ -48,8 +48,11 @@ def choose_columns(
         spare = (n for n in range(len(table.names)) if n not in taken)
         flags = " ".join(_flag(table, group[0], next(spare, None)) for group in lacking)
         what = " and none for ".join(" or ".join(group) for group in lacking)
-        problem = f"there is no column for {what}" if table.has_header else "there is no header"
-        raise asking(problem, f"{flags}, with the right columns' names or positions")
+        if table.has_header:
+            raise asking(f"there is no column for {what}", f"{flags}, with the right names")
+        others = ", ".join(field for field in vocabulary if field not in chosen)
+        fix = f"{flags}, with the right positions. Map each column that holds one of {others}."
+        raise asking("there is no header", fix)
     return chosen
 
 

@@ -52,15 +52,6 @@ def decimal_mark(table: Table, position: int) -> str:
     )
 
 
-def fractional_id(table: Table, position: int) -> str | None:
-    """An id such as 1.1, beside which 1.0 is no spreadsheet's doing."""
-    for rows in table.batches():
-        cells = rows.columns[position]
-        if len(found := cells.filter(matching(cells, r"\d+[.,]\d*[1-9]\d*"))):
-            return found[0].as_py()
-    return None
-
-
 def _marks_of_other_columns(table: Table) -> set[str]:
     marks: set[str] = set()
     for rows in islice(table.batches(), 1):

@@ -21,6 +21,8 @@ from handsell.tables.text import TextFile
 MAX_CELL = 2**20
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "::": "::", "|": "|", " ": "spaces"}
 _STAND_IN = "\x1f"  # for "::", since both parsers want one character
+_RULE = re.compile(r"[-+=:|,;\s]*---[-+=:|,;\s]*")  # under a header, from Markdown or an SQL shell
+_REMARK = re.compile(r"# |```|\(\d+ rows?( affected)?\)$|\x1a$")
 
 
 class _Record(NamedTuple):
@@ -49,6 +51,8 @@ class DelimitedTable(Table):
 
         head = heads[self.separator]
         first = take_header(self, tops[self.separator])
+        if first < len(head) and _RULE.fullmatch(lines[head[first].start]):
+            first += 1
         self._skipped_lines = head[first].start if first < len(head) else len(lines)
 
     def describe(self) -> str:
@@ -113,9 +117,7 @@ class DelimitedTable(Table):
                     else f"it has {len(cells)} cells where the table has {width} columns"
                 )
                 bad.append(BadRow(line + start, cause, lines[start].rstrip("\r\n")))
-        rows = Rows.of(good, width, self.text.done)
-        rows.bad = bad
-        return rows, used
+        return Rows.of(good, width, self.text.done, bad), used
 
 
 def _records(lines: list[str], separator: str) -> Iterator[_Record]:
@@ -161,7 +163,7 @@ def _loosely(line: str, delimiter: str) -> list[str] | None:
 
 
 def _is_filler(cells: list[str]) -> bool:
-    return not "".join(cells).strip(PADDING) or cells[0].startswith(("# ", "```"))
+    return not "".join(cells).strip(PADDING) or bool(_REMARK.match(cells[0]))
 
 
 def _one_character(separator: str) -> str:

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from handsell.errors import BadInput
 from handsell.events import MAX_AMOUNT
 from handsell.settings import Settings
+from handsell.tables import shopify
 from handsell.tables.cells import Column
 from handsell.tables.columns import bare, choose_columns, ignored, knows
 from handsell.tables.reading import open_table
@@ -26,7 +27,9 @@ _VISITORS = ["user_id", "session_id", "order_id"]
 _IDS = [*_VISITORS, "item_id", "event_id", "recommendation_id"]
 _MIGHT_MATTER = {
     "timestamp": re.compile(r"date|time|_at$"),
-    "user_id": re.compile(r"user|customer|client|member"),
+    "user_id": re.compile(r"(user|customer|client|member).*(id|no|number|code|key)$|email"),
+    "order_id": re.compile(r"(order|invoice|basket|receipt).*(id|no|number|code|key|ref)$"),
+    "quantity": re.compile(r"quantity|qty"),
     "rating": re.compile(r"rating|stars"),
 }
 
@@ -40,7 +43,8 @@ class EventFile:
                 f"--map: events have no {min(unknown)}. They have {', '.join(EVENT_FIELDS)}."
             )
         self.table = table = open_table(path, options, knows(EVENT_FIELDS, options))
-        chosen = choose_columns(table, EVENT_FIELDS, [_VISITORS, ["item_id"]])
+        vocabulary = shopify.ORDER_FIELDS if shopify.is_orders(table) else EVENT_FIELDS
+        chosen = choose_columns(table, vocabulary, [_VISITORS, ["item_id"]])
         self.columns = {field: Column(table, position) for field, position in chosen.items()}
         self._place_time()
         if "value" in chosen and _MIGHT_MATTER["rating"].search(self.columns["value"].name.lower()):
@@ -92,6 +96,8 @@ class EventFile:
             notes.append(f"With no column for it, the type is {self._default_type} (see --type).")
         used = {column.position for column in self.columns.values()} | ignored(self.table)
         unused = [name for n, name in enumerate(self.table.names) if n not in used]
+        if unused and not self.table.has_header:
+            notes.append("With no header, only the columns that --map names are used.")
         for field, pattern in _MIGHT_MATTER.items():
             likely = [name for name in unused if pattern.search(snake_case(name))]
             if likely and field not in self.columns:
@@ -143,10 +149,15 @@ class EventFile:
 
     def _times(self, rows: Rows) -> pa.Array:
         column = self.columns["timestamp"]
+        cells = rows.columns[column.position]
+        advice = f"if it only numbers the rows, pass --ordered --ignore {column.flag}"
+        rows.refuse(
+            matching(cells, r"\d{1,4}"), f"{column.label} {{}} is no time ({advice})", cells
+        )
         times = column.times(rows, self.columns.get("time"))
         absurd = pc.or_(pc.less(times, _EARLIEST), pc.greater(times, _LATEST))
         cause = f"{column.label} {{}} is not between {_EARLIEST.year} and {_LATEST.year}"
-        rows.refuse(absurd, cause, rows.columns[column.position])
+        rows.refuse(absurd, cause, cells)
         return times
 
     def _amounts(self, rows: Rows, field: str) -> pa.Array:

@@ -8,27 +8,26 @@ import pyarrow.compute as pc
 
 from handsell.tables import numbers, spelling
 from handsell.tables.cells import Column
-from handsell.tables.spelling import MISSING_VALUE, is_code, matching, snake_case
+from handsell.tables.spelling import MISSING_VALUE, is_code, is_tags, matching, snake_case
 from handsell.tables.table import Rows, by_value, mask, quoted
-
-TYPES = ("text", "number", "boolean", "date", "list")
 
 _LOOKS = {
     "code": r"0\d+|\+?\d{16,}|\+\d[\d ]{7,}|\d+(?:\.\d+)*\.\d\d?\.\d+",  # 007, a phone, 1.2.3
     "boolean": spelling.BOOLEAN,
-    "bit": r"[01](?:\.0)?|[YNyntf]",
+    "bit": f"(?i:{'|'.join(map(re.escape, spelling.TRUE + spelling.FALSE))})",
     "date": spelling.DATE,
     "counted": r"[1-7]\d{4}(?:\.\d+)?|(?:19|20)\d{6}|1\d{9}(?:\d{3})?",  # serial, compact, Unix
     "iso": spelling.ISO_DATE,
     "bracketed": spelling.BRACKETED_LIST,
     "piped": r"(?:[^'].*)?(?:\S\||\|\S|^\|).*|\S\|.*",
     "spaced": r"[^'].* \| .*",
+    "commas": r".*,.*",
 }
-_NAMED = {
+_NAMED = {  # the first that fits
+    "boolean": r"(is|has)_.*|in_stock|active|on_sale",
     "number": r"(.*_)?(price|cost|year|rating|count|stock|weight|pages|amount|quantity)(_.*)?",
     "list": r"(.*_)?(tags?|genres?|authors?|categor(y|ies)|keywords|subjects|cast|actors)",
     "date": r"(.*_)?date(_.*)?|.*_(at|on)",
-    "boolean": r"(is|has)_.*|in_stock|active|on_sale",
 }
 
 
@@ -88,11 +87,12 @@ class Evidence:
 
         if mostly("date") or (named == "date" and share("counted") == 1):
             return "date"
-        if mostly("boolean") or (named == "boolean" and share("boolean", "bit") == 1):
+        if mostly("boolean") or (named == "boolean" and share("bit") == 1):
             return "boolean"
         if mostly("number"):
             return "number"
-        if named == "list" and share("bracketed", "piped", "spaced"):
+        commas = is_tags(self.column.name) and share("commas")
+        if named == "list" and (commas or share("bracketed", "piped", "spaced")):
             return "list"
         is_list = share("bracketed", "piped") >= (1 if self.column.is_prose else 0.1)
         return "list" if is_list else "text"

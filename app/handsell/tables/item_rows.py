@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Mapping
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -11,26 +12,18 @@ import pyarrow.compute as pc
 
 from handsell.errors import BadInput
 from handsell.events import as_id
-from handsell.items import MAX_LIST_LENGTH, MAX_NUMBER, MAX_TEXT_LENGTH
+from handsell.items import BUILT_IN_FIELDS, MAX_LIST_LENGTH, MAX_NUMBER, MAX_TEXT_LENGTH, TYPE_WORDS
+from handsell.tables import shopify
 from handsell.tables.cells import Column
 from handsell.tables.columns import bare, choose_columns, ignored, knows
 from handsell.tables.escaping import unescape
-from handsell.tables.field_types import TYPES, Evidence
+from handsell.tables.field_types import Evidence
 from handsell.tables.reading import open_table
 from handsell.tables.spelling import is_code, is_prose, snake_case
 from handsell.tables.table import ReadOptions, Rows, mask, quoted
 from handsell.tables.vocabulary import ITEM_FIELDS
 
-BUILT_IN = {
-    "item_id": "id",
-    "title": "text",
-    "description": "text",
-    "published_at": "date",
-    "expires_at": "date",
-    "available": "boolean",
-    "group_id": "id",
-}
-_TYPE_WORDS = {kind: f"a {kind}" for kind in TYPES} | {"text": "text"}
+BUILT_IN = {"item_id": "id", **BUILT_IN_FIELDS, "group_id": "id"}
 _NA_IS_A_VALUE = re.compile(r"title|.*(country|region|continent).*")  # Namibia, North America
 
 
@@ -40,7 +33,9 @@ class ItemFile:
     ):
         """`stored` are the catalogue's field types, and `given` those that the user named."""
         self.table = table = open_table(path, options, knows(ITEM_FIELDS, options))
-        chosen = choose_columns(table, ITEM_FIELDS, [["item_id"]])
+        self._variants = shopify.Variants(table) if shopify.is_products(table) else None
+        vocabulary = shopify.PRODUCT_FIELDS if self._variants else ITEM_FIELDS
+        chosen = choose_columns(table, vocabulary, [["item_id"]])
         self.columns = {field: Column(table, position) for field, position in chosen.items()}
         for position in sorted(set(range(len(table.names))) - {*chosen.values(), *ignored(table)}):
             if field := self._field_name(table.names[position], stored):
@@ -54,31 +49,34 @@ class ItemFile:
 
     def convert(self, rows: Rows) -> list[pa.RecordBatch]:
         """The sound rows as items. The others are added to `rows.bad`."""
+        if self._variants:
+            rows = self._variants.completed(rows)
         items = pa.record_batch({field: self._values(rows, field) for field in self.columns})
         rows.refuse(items["item_id"].is_null(), f"it has no {self.columns['item_id'].label}")
-        sound = rows.sound()
         self._filled.update(f for f in self.columns if items[f].null_count < len(items))
         # A JSON record that lacks a key leaves that field alone, so it goes in a batch without it.
-        present = np.array(
-            [mask(rows.columns[c.position].is_valid()) for c in self.columns.values()]
-        )
-        if present.all():
-            return [items.filter(sound)]
-        shapes, shape = np.unique(present[:, sound], axis=1, return_inverse=True)
-        items = items.filter(sound)
+        sound = rows.sound()
+        present = [mask(rows.columns[c.position].is_valid()) for c in self.columns.values()]
+        items, keys = items.filter(sound), np.transpose(present)[sound]
+        changes = np.flatnonzero((keys[1:] != keys[:-1]).any(axis=1)) + 1
         return [
-            items.filter(shape.ravel() == n).select(np.flatnonzero(keys).tolist())
-            for n, keys in enumerate(shapes.T)
+            items[start:end].select(np.flatnonzero(keys[start]).tolist())
+            for start, end in pairwise([0, *changes.tolist(), len(items)])
+            if start < end
         ]
 
     def meaning(self, field: str) -> str:
-        kind = _TYPE_WORDS.get(self.types[field], "")
         if field in BUILT_IN:
             return field
+        kind = TYPE_WORDS[self.types[field]]
         return kind if field == self.columns[field].name else f"{field}, {kind}"
 
     def notes(self) -> list[str]:
-        return [] if "title" in self.columns else ["No column is the title (see --map title=)."]
+        notes = [] if "title" in self.columns else ["No column is the title (see --map title=)."]
+        stock = self.columns.get("availability") or self.columns.get("in_stock")
+        if stock and "available" not in self.columns:
+            notes.append(f"To keep sold-out items off the lists, add --map available={stock.flag}")
+        return notes
 
     def stored_types(self) -> dict[str, str]:
         """The types that later files must keep to. A field with no values has none yet."""
@@ -107,11 +105,11 @@ class ItemFile:
     def _types(self, stored: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]:
         fields = {bare(name): f for f, c in self.columns.items() for name in (c.name, f)}
         for name, kind in given.items():
-            if kind not in TYPES or fields.get(bare(name), "item_id") in BUILT_IN:
+            if kind not in TYPE_WORDS or fields.get(bare(name), "item_id") in BUILT_IN:
                 own = ", ".join(field for field in self.columns if field not in BUILT_IN)
                 raise BadInput(
                     f"--field-type {name}={kind}: give one of the file's own fields ({own}) "
-                    f"and one of {', '.join(TYPES)}."
+                    f"and one of {', '.join(TYPE_WORDS)}."
                 )
         types = {**stored, **{fields[bare(name)]: kind for name, kind in given.items()}, **BUILT_IN}
         evidence = {f: Evidence(column, f) for f, column in self.columns.items() if f not in types}

@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 PLAIN = r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?"
+CURRENCY = "USD|EUR|GBP|CAD|AUD|NZD|CHF|JPY|INR|SEK|NOK|DKK|PLN|BRL"
 
 _SIGNED = re.compile(
     r"(?P<before>[-+(]?)(?P<digits>[\d., ']+?)(?P<power>[eE][-+]?\d+)?(?P<after>[-)]?)"
@@ -17,7 +18,7 @@ _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
 
 def readings(text: str) -> dict[str, float]:
     """The number under each decimal mark that makes it one."""
-    text = unicodedata.normalize("NFKC", text).replace("−", "-")
+    text = re.sub(CURRENCY, "", unicodedata.normalize("NFKC", text)).replace("−", "-")
     bare = "".join(c for c in text if c != "%" and unicodedata.category(c) != "Sc")
     found = _SIGNED.fullmatch(bare.strip())
     if not found or (sign := _SIGNS.get(found["before"] + found["after"])) is None:

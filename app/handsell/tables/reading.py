@@ -16,7 +16,8 @@ from handsell.tables.vocabulary import EVENT_FIELDS, Names
 from handsell.tables.workbook import Workbook
 
 _ZIP, _OLD_EXCEL, _PARQUET = b"PK\3\4", b"\xd0\xcf\x11\xe0", b"PAR1"
-_JSON = re.compile(r'\s*(?P<line>(\[\s*[]{]|\{\s*["}])[^\r\n]*)')
+_JSON_START = re.compile(r'\s*(\[\s*[]{]|\{\s*["}])')
+_JSON_ENDINGS = {".json", ".jsonl", ".ndjson"}
 
 
 def open_table(path: Path, options: ReadOptions, is_known: IsKnown) -> Table:
@@ -35,9 +36,9 @@ def open_table(path: Path, options: ReadOptions, is_known: IsKnown) -> Table:
     if magic in (_ZIP, _OLD_EXCEL):
         return Workbook(path, options, is_known)
     text = TextFile(path, options.encoding)
-    start = _JSON.match(next(text.blocks(), ""))
-    if start or {".json", ".jsonl", ".ndjson"} & {suffix.lower() for suffix in path.suffixes[-2:]}:
-        return JsonTable(path, options, text, start["line"] if start else "")
+    endings = {suffix.lower() for suffix in path.suffixes[-2:]}
+    if endings & _JSON_ENDINGS or _JSON_START.match(next(text.pieces(), "")):
+        return JsonTable(path, options, text)
     return DelimitedTable(path, options, text, is_known)
 
 
@@ -47,11 +48,11 @@ def read_columns(
     """Batches of ids by field, with None for a missing one. Fields with no column are left out,
     but the file must have a column for one field of each `required` group."""
     vocabulary = {field: EVENT_FIELDS.get(field, Names()) for field in fields}
-    table = open_table(path, NO_OPTIONS, knows(vocabulary, NO_OPTIONS))
-    if len(fields) == len(table.names) == 1 and not knows(vocabulary, NO_OPTIONS)(table.names[0]):
-        table = open_table(
-            path, ReadOptions({fields[0]: "1"}, header=False), lambda name: False
-        )  # a bare list
+    is_known = knows(vocabulary, NO_OPTIONS)
+    table = open_table(path, NO_OPTIONS, is_known)
+    if len(fields) == len(table.names) == 1 and not is_known(table.names[0]):
+        bare_list = ReadOptions({fields[0]: "1"}, header=False)
+        table = open_table(path, bare_list, lambda name: False)
     chosen = choose_columns(table, vocabulary, required, can_map=False)
     columns = {field: Column(table, position) for field, position in chosen.items()}
     for rows in table.batches():

@@ -1,33 +1,39 @@
 """JSON, JSON Lines and Parquet. Their values are spelled as text, so one parser serves all."""
 
+import json
+import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
+from pydantic_core import from_json  # unlike orjson, it reads NaN, and long integers exactly
 
+from handsell.tables.columns import knows
 from handsell.tables.escaping import protect
 from handsell.tables.table import (
     BATCH_ROWS,
     MAX_COLUMNS,
+    NO_OPTIONS,
     BadRow,
     Cells,
     ReadOptions,
     Rows,
     Table,
-    quoted,
 )
 from handsell.tables.text import TextFile
+from handsell.tables.vocabulary import ITEM_FIELDS
 
 MAX_DOCUMENT = 256 * 2**20
 MAX_DEPTH = 5
 
 _DAMAGE = (pa.ArrowException, OSError, UnicodeError)
+_names_an_item = knows({"item_id": ITEM_FIELDS["item_id"]}, NO_OPTIONS)
 
 Record = dict[str, Any]
 
@@ -47,10 +53,12 @@ class TypedTable(Table):
 
 
 class JsonTable(TypedTable):
-    def __init__(self, path: Path, options: ReadOptions, text: TextFile, first_line: str):
+    def __init__(self, path: Path, options: ReadOptions, text: TextFile):
         super().__init__(path, options)
         self.text = text
-        self._document = None if _is_record(first_line) else self._parsed_document()
+        self._document = (
+            None if _is_json_lines(next(text.pieces(), "")) else self._parsed_document()
+        )
         self.line_word = "line" if self._document is None else "record"
         names: dict[str, Any] = {}
         for _, record in self._records():
@@ -84,21 +92,22 @@ class JsonTable(TypedTable):
         lines = (line for block in self.text.blocks() for line in block.encode().splitlines())
         for number, line in enumerate(lines, 1):
             try:
-                yield number, _record(number, orjson.loads(line))
-            except orjson.JSONDecodeError as error:
+                yield number, _record(number, from_json(line))
+            except ValueError as error:
                 if line.strip():
-                    yield number, BadRow(number, _cause(error), line.decode())
+                    yield number, BadRow(number, _fault(error)[1], line.decode())
 
     def _parsed_document(self) -> list[Any]:
         data = bytearray()
-        for block in self.text.blocks():
-            data += block.encode()
+        for piece in self.text.pieces():
+            data += piece.encode()
             if len(data) > MAX_DOCUMENT:
                 raise self.error("one JSON document may have up to 256 MiB. Use JSON Lines.")
         try:
-            document = orjson.loads(data)
-        except orjson.JSONDecodeError as error:
-            raise self.error(f"{_cause(error)}.", error.lineno) from None
+            document = from_json(data)
+        except ValueError as error:
+            line, cause = _fault(error)
+            raise self.error(f"{cause}.", line) from None
         return document if isinstance(document, list) else _enclosed(document) or [document]
 
 
@@ -148,9 +157,12 @@ class ParquetTable(TypedTable):
         return self._values(column, values.to_pylist())
 
 
-def _cause(error: orjson.JSONDecodeError) -> str:
-    there = quoted(error.doc[error.pos : error.pos + 20])
-    return f"it is not JSON at column {error.colno}, {there} ({error.msg})"
+def _fault(error: ValueError) -> tuple[int | None, str]:
+    """The line and the cause."""
+    found = re.fullmatch(r"(.*) at line (\d+) (column \d+)", str(error))
+    if not found:
+        return None, f"it is not JSON ({error})"
+    return int(found[2]), f"it is not JSON at {found[3]} ({found[1]})"
 
 
 def _spelled(value: Any) -> str | None:
@@ -160,7 +172,9 @@ def _spelled(value: Any) -> str | None:
         return ""
     if isinstance(value, bytes):  # some writers store Parquet's text as bytes
         return value.decode(errors="backslashreplace")
-    return orjson.dumps(value, default=str).decode().strip('"')
+    if isinstance(value, bool | list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return str(value)
 
 
 def _flat(table: pa.Table) -> pa.Table:
@@ -183,17 +197,20 @@ def _leaves(record: Record, prefix: str, depth: int) -> Iterable[tuple[str, Any]
             yield prefix + key, value
 
 
-def _is_record(line: str) -> bool:
-    try:
-        value = orjson.loads(line)
-    except orjson.JSONDecodeError:
-        return False
-    return isinstance(value, dict) and not _enclosed(value)
+def _is_json_lines(start: str) -> bool:
+    """Whether its first or last line is an object, and not the one envelope of all records."""
+    lines = start.strip().encode().splitlines()
+    for line in lines[:1] + lines[1:][-1:]:
+        with suppress(ValueError):
+            if isinstance(value := from_json(line), dict):
+                return len(lines) > 1 or not _enclosed(value)
+    return False
 
 
 def _enclosed(document: Any) -> list[Any] | None:
-    """The records of `{"events": [{...}], "page": 1}`. With an id, it is a record itself."""
-    if not isinstance(document, dict) or any(key.lower().endswith("id") for key in document):
+    """The records of `{"events": [{...}], "page": 1}`. With an item's id, it is one itself."""
+    if not isinstance(document, dict) or any(map(_names_an_item, document)):
         return None
-    lists = [v for v in document.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
+    values = (value for _, value in _leaves(document, "", MAX_DEPTH))
+    lists = [v for v in values if isinstance(v, list) and v and isinstance(v[0], dict)]
     return lists[0] if len(lists) == 1 else None

@@ -56,9 +56,13 @@ class Rows:
     bad: list[BadRow] = field(default_factory=list)
 
     @classmethod
-    def of(cls, rows: Mapping[int, list[str]], width: int, done: float) -> "Rows":
-        columns = zip(*rows.values(), strict=True) if rows else [()] * width
-        return cls([pa.array(c, pa.string()) for c in columns], np.fromiter(rows, np.int64), done)
+    def of(
+        cls, rows: Mapping[int, list[str]], width: int, done: float, bad: list[BadRow]
+    ) -> "Rows":
+        """From each line's cells."""
+        cells = zip(*rows.values(), strict=True) if rows else [()] * width
+        columns = [pa.array(column, pa.string()) for column in cells]
+        return cls(columns, np.fromiter(rows, np.int64), done, bad)
 
     def __len__(self) -> int:
         return len(self.lines)

@@ -26,8 +26,9 @@ _ITEM_ID = Names(
 EVENT_FIELDS = {
     "user_id": Names(
         "customer_id client_id member_id reader_id buyer_id shopper_id reviewer_id account_id "
-        "customer_no customer_number member_number user_no cust_id uid",
-        "user customer client member reader buyer visitor visitor_id username email customer_email",
+        "customer_no customer_number member_number user_no cust_id uid customer_user_id",
+        "user customer client member reader buyer visitor visitor_id username email customer_email "
+        "billing_email email_billing",
     ),
     "session_id": Names("visit_id guest_id anonymous_id user_session", "session"),
     "item_id": _ITEM_ID,
@@ -40,11 +41,13 @@ EVENT_FIELDS = {
         "ordered_at purchased_at occurred_at rated_at viewed_at",
         "date created_at created ts unix_time epoch",
     ),
-    "time": Names("time_of_day"),  # the clock beside a date, or else the whole timestamp
+    # The clock beside a date, or else the whole timestamp.
+    "time": Names("time_of_day event_time order_time purchase_time transaction_time"),
     "rating": Names("book_rating movie_rating user_rating star_rating stars", "overall"),
-    "value": Names("", "play_count plays"),
+    "value": Names("event_value", "play_count plays"),
     "quantity": Names(
-        "qty order_quantity quantity_ordered lineitem_quantity quantity_purchased", "units"
+        "qty order_quantity quantity_ordered lineitem_quantity quantity_purchased quantity_refund",
+        "units",
     ),
     "order_id": Names(
         "invoice_no invoice_id invoice_number order_no order_number transaction_id basket_id "
@@ -69,17 +72,8 @@ ITEM_FIELDS = {
 EXPORT_HEADERS = [
     list(ITEM_FIELDS),
     [
-        "user_id",
-        "session_id",
-        "item_id",
-        "type",
-        "timestamp",
-        "value",
-        "quantity",
-        "order_id",
-        "event_id",
-        "recommendation_id",
-        "position",
+        *("user_id", "session_id", "item_id", "type", "timestamp", "value", "quantity"),
+        *("order_id", "event_id", "recommendation_id", "position"),
     ],
     ["user_id", "rank", "item_id", "score", "reason"],
 ]
