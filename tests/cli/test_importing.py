@@ -1,28 +1,35 @@
-from tests.running import run
+import pytest
+from typer.testing import CliRunner
+
+from handsell.cli import app
+from handsell.errors import BadInput
+from tests.running import environment, run
 
 
 def test_files_go_in_and_come_out_by_the_commands_that_errors_suggest(tmp_path):
+    def handsell(*arguments):
+        arguments = list(map(str, arguments))
+        done = CliRunner().invoke(app, arguments, env=environment(tmp_path), catch_exceptions=False)
+        assert done.exit_code == 0, done.output
+        return done.stdout
+
+    def exported(rows):
+        handsell("export", rows, tmp_path / "out.csv")
+        return (tmp_path / "out.csv").read_text("utf-8").splitlines()[1:]
+
     books, ratings = tmp_path / "books.csv", tmp_path / "ratings.dat"
     books.write_text("book_id;isbn;Title;Size\n1;0141439580;[bold]Émma;38\n", encoding="cp1252")
     ratings.write_text("007::1::5::01/02/2024\n")
 
-    assert "--map item_id=book_id" in run(tmp_path, "import", "items", books, ok=False).stderr
+    with pytest.raises(BadInput, match="--map item_id=book_id"):
+        handsell("import", "items", books)
     flags = ["--map", "item_id=book_id", "--field-type", "size=text"]
-    assert '"[bold]Émma"' in run(tmp_path, "import", "items", books, *flags).stdout
-    flags = [
-        f"--map={field}={n}"
-        for n, field in enumerate(["user_id", "item_id", "rating", "timestamp"], 1)
-    ]
-    run(tmp_path, "import", "events", ratings, *flags, "--date-order", "dmy")
+    assert '"[bold]Émma"' in handsell("import", "items", books, *flags)
+    flags = ["--map=user_id=1", "--map=item_id=2", "--map=rating=3", "--map=timestamp=4"]
+    handsell("import", "events", ratings, *flags, "--date-order", "dmy")
 
-    run(tmp_path, "export", "items", tmp_path / "items.csv")
-    run(tmp_path, "export", "events", tmp_path / "events.csv")
-    assert (tmp_path / "items.csv").read_text("utf-8").splitlines()[
-        1
-    ] == "1,[bold]Émma,,,,,,'0141439580,'38"
-    assert (tmp_path / "events.csv").read_text().splitlines()[
-        1
-    ] == "007,,1,rating,2024-02-01T00:00:00Z,5,1,,,,"
+    assert exported("items") == ["1,[bold]Émma,,,,,,'0141439580,'38"]
+    assert exported("events") == ["007,,1,rating,2024-02-01T00:00:00Z,5,1,,,,"]
 
 
 def test_a_map_needs_a_field_and_a_column(tmp_path):
