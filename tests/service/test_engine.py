@@ -1,5 +1,6 @@
 import asyncio
 import shutil
+import time
 
 import pyarrow as pa
 import pytest
@@ -85,6 +86,21 @@ def test_one_callers_bad_events_do_not_fail_the_commit_that_they_share(tmp_path)
         refused, *receipts = asyncio.run(send(engine))
     assert isinstance(refused, BadInput)
     assert receipts == [(1, 0), (0, 1)]
+
+
+def test_events_on_their_way_when_a_user_is_erased_do_not_bring_them_back(tmp_path):
+    async def send(engine, token_issued):
+        await asyncio.gather(
+            engine.add_events([Event(user_id="bob", item_id="a")]),
+            engine.add_events([Event(user_id="ann", item_id="a")], token_issued),
+        )
+
+    with Engine(load_settings(home=tmp_path)) as engine:
+        before = time.time()
+        engine.store.erase("ann")
+        engine.store.erase("bob")
+        asyncio.run(send(engine, before))
+        assert list(engine.store.user_ids(range(9)).values()) == ["bob"]
 
 
 def test_the_generated_key_is_private_and_rotates_with_or_without_grace(tmp_path):

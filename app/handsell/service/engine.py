@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import logging
+import math
 import sys
 import threading
 import time
@@ -14,7 +15,7 @@ import scipy.linalg  # noqa: F401  (Numba would load its BLAS later, past the li
 from threadpoolctl import threadpool_limits
 
 from handsell.catalog.catalog import Catalog
-from handsell.errors import Unavailable
+from handsell.errors import BadInput, Unavailable
 from handsell.events import Event
 from handsell.history import History
 from handsell.model.model import Model
@@ -71,7 +72,7 @@ class Engine:
             resources.callback(self._follower.close)
             self._follow_model()
 
-            self._writes = Batcher[list[Event], Receipt](self.store.add_events)
+            self._writes = Batcher[tuple[list[Event], float], Receipt](self._write)
             self._reads = Batcher(self._glance)
             self._catching_up = Batcher(self._catch_up)
             for batcher in (self._writes, self._reads, self._catching_up):
@@ -148,9 +149,9 @@ class Engine:
                 self._down = True
         return Snapshot(*self._follower.served, History(), bool(user_id or session_id))
 
-    async def add_events(self, events: list[Event]) -> Receipt:
+    async def add_events(self, events: list[Event], vouched: float | None = None) -> Receipt:
         """On disk when this returns. Callers who wait together share one commit."""
-        return await self._writes.submit(events)
+        return await self._writes.submit((events, vouched or math.inf))
 
     def counts(self) -> Counts:
         """Counting a large store is slow, so the answer is kept for twenty times as long."""
@@ -172,6 +173,9 @@ class Engine:
     def unpin(self) -> None:
         self.versions.unpin()
         self._follow_model()
+
+    def _write(self, calls: list[tuple[list[Event], float]]) -> list[Receipt | BadInput]:
+        return self.store.add_events(*zip(*calls, strict=True))
 
     def _glance(self, visitors: list[Who]) -> list[tuple[Revision, History]]:
         revision, histories = self.store.glance(visitors)

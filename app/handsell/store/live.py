@@ -23,7 +23,11 @@ EARLIEST = 365 * DAY  # before it, a time is an unset clock or a count
 
 
 def add_events(
-    database: Database, batches: Sequence[Sequence[Event]], kinds: Mapping[str, int], zone: tzinfo
+    database: Database,
+    batches: Sequence[Sequence[Event]],
+    vouched: Sequence[float],
+    kinds: Mapping[str, int],
+    zone: tzinfo,
 ) -> list[Receipt | BadInput]:
     now = clock.now()
     refusals: dict[int, BadInput] = {}
@@ -41,8 +45,9 @@ def add_events(
 
     accepted = np.zeros(len(batches), int)
     if events:
+        as_of = np.minimum(times, np.take(vouched, uploads) if vouched else now)
         with database.writing() as tx:
-            fates = _write(tx, events, times, np.array(uploads), kinds)
+            fates = _write(tx, events, times, as_of, np.array(uploads), kinds)
         np.add.at(accepted, uploads, (fates == Fate.ADDED) | (fates == Fate.COMBINED))
     return [
         refusals.get(number) or Receipt(count, len(batches[number]) - count)
@@ -81,6 +86,7 @@ def _write(
     tx: Connection,
     events: list[Event],
     times: list[float],
+    as_of: NDArray[np.float64],
     uploads: NDArray[np.intp],
     kinds: Mapping[str, int],
 ) -> NDArray[np.int8]:
@@ -94,7 +100,7 @@ def _write(
 
     names: dict[str, int] = {}
     codes = [names.setdefault(_name(event), len(names)) for event in events]
-    directory = visitors.Directory(np.array(codes), packed["time"], len(names))
+    directory = visitors.Directory(np.array(codes), as_of, len(names))
     directory.look_up(tx, range(len(names)), list(names))
     owners = directory.owners()
 

@@ -85,9 +85,14 @@ class Store:
         """Every type ever registered, by code."""
         return kinds.type_names(self.database)
 
-    def add_events(self, batches: Sequence[Sequence[Event]]) -> list[Receipt | BadInput]:
-        """One commit for all the batches. A bad one is left out whole."""
-        return live.add_events(self.database, batches, self._kinds, self._zone)
+    def add_events(
+        self, batches: Sequence[Sequence[Event]], vouched: Sequence[float] = ()
+    ) -> list[Receipt | BadInput]:
+        """One commit for all the batches. A bad one is left out whole.
+
+        `vouched` says when each batch's user was last known to exist. An erasure since drops it.
+        """
+        return live.add_events(self.database, batches, vouched, self._kinds, self._zone)
 
     def history(self, user_id: str | None = None, session_id: str | None = None) -> History:
         return histories.glance(self.database, [(user_id, session_id)])[1][0]

@@ -69,7 +69,9 @@ async def add_events(call: Call, body: OneOrMany) -> Accepted:
     events: list[Event] = [*body.events] if isinstance(body, EventBatch) else [body]
     if call.from_browser:
         await _vet(call, events)
-    receipt = await call.engine.add_events(events)
+    # The user may be erased after that check and before the commit, as their page unloads.
+    vouched = call.caller.issued_at if call.caller.user_id else None
+    receipt = await call.engine.add_events(events, vouched)
     call.worker.metrics.events("accepted").inc(receipt.accepted)
     call.worker.metrics.events("duplicate").inc(receipt.duplicates)
     return Accepted(accepted=receipt.accepted, duplicates=receipt.duplicates)
