@@ -1,9 +1,8 @@
 import json
-import socket
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.running import API_KEY, Server, eventually
+from tests.running import API_KEY, eventually
 
 
 def measured(site, name, **labels):
@@ -70,20 +69,3 @@ def test_a_proxys_request_id_is_kept_if_it_is_plain(site):
 
     assert echoed("from-proxy-1") == "from-proxy-1"
     assert echoed('"forged": 1') != '"forged": 1'
-
-
-def test_shutdown_finishes_the_request_under_way(tmp_path):
-    body = b'{"user_id": "a", "item_id": "b"}'
-    head = "POST /v1/events HTTP/1.1\r\nHost: x\r\nExpect: 100-continue\r\n"
-    head += f"X-API-Key: {API_KEY}\r\nContent-Length: {len(body)}\r\n\r\n"
-    with Server(tmp_path) as server:
-        assert server.http.get("/health/ready").json() == {"status": "ready", "model": None}
-        with socket.create_connection(("127.0.0.1", server.port), timeout=60) as connection:
-            connection.sendall(head.encode())
-            assert b"100 Continue" in connection.recv(100)
-            server.process.terminate()
-            eventually(lambda: "Shutting down" in server.log())
-            connection.sendall(body)
-            assert connection.recv(12) == b"HTTP/1.1 200"
-        server.process.wait(60)
-        assert '"route":"/v1/events","status":200' in server.log()

@@ -72,4 +72,5 @@ def test_a_server_follows_a_rotation_and_finishes_its_requests_before_it_stops(h
         assert reply.json()["accepted"] == 1
         assert server.process.wait(60) == 0
         assert "shutdown complete" in server.log()
+        assert '"route":"/v1/events","status":200' in server.log()
         assert old not in server.log()
