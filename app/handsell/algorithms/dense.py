@@ -16,7 +16,9 @@ from handsell.algorithms.threads import in_blocks
 CHUNK = 1024  # rows
 
 Square = NDArray[np.float64]
-Part, Result = TypeVar("Part"), TypeVar("Result")
+Number = TypeVar("Number", bound=np.generic)
+Part = TypeVar("Part")
+Result = TypeVar("Result")
 
 _libraries = cache(ThreadpoolController)
 
@@ -32,7 +34,7 @@ def on_each(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[Resul
     return [result for block in blocks for result in block]
 
 
-def chunks(matrix: Floats, rows: int = CHUNK) -> list[Floats]:
+def chunks(matrix: NDArray[Number], rows: int = CHUNK) -> list[NDArray[Number]]:
     return [matrix[start : start + rows] for start in range(0, len(matrix), rows)]
 
 

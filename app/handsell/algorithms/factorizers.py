@@ -70,6 +70,6 @@ def from_item_vectors(
     with blas_on_one_thread():
         spectrum, basis = eigenbasis(gram(items, vectors.shape[1]))
         rotate(items, basis)
-    trained = np.count_nonzero(items.any(axis=1))
+    trained = int(np.count_nonzero(items.any(axis=1)))
     constants = trained, unobserved_weight, regularization, frequency_exponent
     return Factors(items, spectrum, *map(float, constants))

@@ -93,7 +93,7 @@ def with_values(matrix: csr_array, values: Floats) -> csr_array:
 
 def usable_rank(factors: int, by_user: Side, by_item: Side) -> int:
     """More factors than the smaller side has rows would add nothing."""
-    return int(min(factors, np.count_nonzero(by_user.counts), np.count_nonzero(by_item.counts)))
+    return min(factors, *(int(np.count_nonzero(side.counts)) for side in (by_user, by_item)))
 
 
 def random_rows(side: Side, rank: int, random: np.random.Generator) -> Floats:

@@ -70,8 +70,8 @@ def fit_sgd(
 def _dealt(by_user: Side, item_count: int, random: np.random.Generator) -> list[NDArray[np.void]]:
     """The entries of each cell of the grid, shuffled."""
     users = np.repeat(np.arange(len(by_user.penalties), dtype=np.int32), by_user.counts)
-    entries = np.rec.fromarrays([users, by_user.others, by_user.weights, by_user.targets], ENTRY)
-    entries = np.asarray(entries, ENTRY)[random.permutation(len(users))]
+    columns = [users, by_user.others, by_user.weights, by_user.targets]
+    entries = np.asarray(np.rec.fromarrays(columns, ENTRY), ENTRY)[random.permutation(len(users))]
     cells = (entries["user"] % GRID * GRID + entries["item"] % GRID).astype(np.uint8)
     ends = np.cumsum(np.bincount(cells, minlength=GRID * GRID))
     return np.split(entries[np.argsort(cells, kind="stable")], ends[:-1])
