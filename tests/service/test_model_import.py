@@ -28,7 +28,7 @@ def imported(home, *files, **constants):
 @pytest.fixture
 def files(tmp_path):
     np.save(tmp_path / "factors.npy", np.random.default_rng(0).normal(size=(len(IDS), 5)))
-    (tmp_path / "ids.txt").write_text("\n".join(IDS) + "\n")
+    (tmp_path / "ids.txt").write_text("\n".join(IDS) + "\n\n")
     save_npz(tmp_path / "neighbours.npz", csr_array(np.roll(np.eye(len(IDS)), 100, axis=1)))
     return tmp_path / "factors.npy", tmp_path / "ids.txt", tmp_path / "neighbours.npz"
 
@@ -94,6 +94,8 @@ def with_wild_index(path):
         (0, lambda path: path.unlink(), "No such file"),
         (1, lambda path: path.write_text("\n".join([*IDS[1:], IDS[1]])), "2 times"),
         (1, lambda path: path.write_text("\n".join(map(str, range(240)))), "none of the ids"),
+        (1, lambda path: path.write_text("\n".join([IDS[0], "", *IDS[2:]])), "Entry 2 of"),
+        (2, lambda path: path.write_bytes(path.with_name("factors.npy").read_bytes()), "dense"),
         (2, lambda path: save_npz(path, csr_array(np.eye(3))), r"shape \(3, 3\)"),
         (2, lambda path: save_npz(path, csr_array(np.eye(240)) * np.nan), "not finite"),
         (2, with_wild_index, "Cannot read"),

@@ -76,12 +76,12 @@ def import_model(
         Path | None, typer.Option(help="A sparse .npz of items by items, in the same order.")
     ] = None,
     unobserved_weight: Annotated[
-        float | None, typer.Option(help="As in training. Unset, it comes from implicit's file.")
+        float | None, typer.Option(help="As trained. Unset, it comes from implicit's file.")
     ] = None,
     regularization: Annotated[
-        float | None, typer.Option(help="As in training. Unset, it comes from implicit's file.")
+        float | None, typer.Option(help="As trained. Unset, it comes from implicit's file.")
     ] = None,
-    frequency_exponent: Annotated[float, typer.Option(help="As in training.")] = 0,
+    frequency_exponent: Annotated[float, typer.Option(help="As trained.")] = 0,
 ) -> None:
     """Make a model version from matrices computed elsewhere."""
     from handsell.service import model_import

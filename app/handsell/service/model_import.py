@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
@@ -104,17 +105,27 @@ def _read_ids(path: Path) -> list[str]:
         if path.suffix == ".npy":
             values = np.load(path).tolist()
         else:
-            values = [line.strip() for line in guess_bytes(path.read_bytes())[0].splitlines()]
-        ids = [as_id(value) for value in values]
+            text, _ = guess_bytes(path.read_bytes())
+            values = [line.strip() for line in text.rstrip().splitlines()]
+        ids = [_id_in(path, number, value) for number, value in enumerate(values, 1)]
     for item_id, count in Counter(ids).most_common(1):
         if count > 1:
             raise BadInput(f"{path} lists {item_id!r} {count} times.")
     return ids
 
 
+def _id_in(path: Path, number: int, value: Any) -> str:
+    try:
+        return as_id(value)
+    except ValueError as error:
+        raise BadInput(f"Entry {number:,} of {path} is {value!r:.40}, but {error}.") from None
+
+
 def _read_neighbours(path: Path, size: int) -> csr_array:
     with _reading(path, "a sparse matrix saved by SciPy or implicit"), path.open("rb") as file:
         parts = np.load(file)
+        if isinstance(parts, np.ndarray):
+            raise BadInput(f"{path} is a dense array. Save it with scipy.sparse.save_npz.")
         if "format" in parts.files:
             matrix = load_npz(path)
         else:
