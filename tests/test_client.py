@@ -60,7 +60,7 @@ def test_lists(handsell):
 
 def test_an_item_with_an_awkward_id(handsell):
     name = "client/é 100%?#"
-    assert handsell.put_items([Item(item_id=name, title="Old", available=False)]).created == 1
+    assert handsell.put_items(Item(item_id=name, title="Old", available=False)).created == 1
     assert handsell.patch_item(name, title="New").title == "New"
     assert handsell.item(name).model_dump(exclude_none=True) == {
         "item_id": name,
@@ -91,7 +91,7 @@ def test_a_retry_counts_an_event_once(server):
 
 def test_an_order_counts_once_however_often_it_is_sent(handsell):
     line = {"user_id": "client-order", "item_id": "tea-1", "type": "purchase", "order_id": "c-1"}
-    assert [handsell.send([line]).accepted for _ in range(2)] == [1, 0]
+    assert [handsell.send(line).accepted for _ in range(2)] == [1, 0]
 
 
 def test_a_refusal_names_its_field_and_is_not_retried(server):

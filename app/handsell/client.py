@@ -9,7 +9,7 @@ from urllib.parse import quote
 from uuid import uuid4
 
 import httpx
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import to_jsonable_python
 
 from handsell.errors import BadInput, Conflict, Forbidden, HandsellError, NotFound, Unavailable
@@ -25,6 +25,7 @@ _PASSING = {429, 502, 503, 504}
 _ERRORS = {401: Forbidden, 403: Forbidden, 404: NotFound, 409: Conflict}
 
 Id = str | int
+Fields = Mapping[str, Any]
 
 
 class Visitor(TypedDict, total=False):
@@ -112,17 +113,17 @@ class Client:
         body = {"target_item_id": target_item_id, **request}
         return Explanation(**self._call("POST", "/v1/explanations", body))
 
-    def send(self, events: Iterable[Event | Mapping[str, Any]]) -> Accepted:
+    def send(self, events: Event | Fields | Iterable[Event | Fields]) -> Accepted:
         """Store up to 1,000 events. Each gets an `event_id` first, so a retry counts it once."""
-        batch = [_given(event) for event in events]
+        batch = _batch(events)
         for event in batch:
             if event.get("event_id") is None:
                 event["event_id"] = uuid4().hex
         return Accepted(**self._call("POST", "/v1/events", {"events": batch}))
 
-    def put_items(self, items: Iterable[Item | Mapping[str, Any]]) -> ItemsStored:
+    def put_items(self, items: Item | Fields | Iterable[Item | Fields]) -> ItemsStored:
         """Create or replace up to 1,000 items."""
-        return ItemsStored(**self._call("POST", "/v1/items", {"items": [*map(_given, items)]}))
+        return ItemsStored(**self._call("POST", "/v1/items", {"items": _batch(items)}))
 
     def item(self, item_id: Id) -> Item:
         return Item(**self._call("GET", f"/v1/items/{_segment(item_id)}"))
@@ -172,8 +173,12 @@ class Client:
         raise failure
 
 
-def _given(record: Event | Item | Mapping[str, Any]) -> dict[str, Any]:
-    return dict(record) if isinstance(record, Mapping) else record.model_dump(exclude_unset=True)
+def _batch(records: BaseModel | Fields | Iterable[BaseModel | Fields]) -> list[dict[str, Any]]:
+    """One record or several, as copies."""
+    return [
+        record.model_dump(exclude_unset=True) if isinstance(record, BaseModel) else dict(record)
+        for record in ([records] if isinstance(records, BaseModel | Mapping) else records)
+    ]
 
 
 def _segment(name: Id) -> str:
