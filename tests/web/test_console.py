@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import subprocess
 import tomllib
 
@@ -7,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from handsell.shelves import Shelf
-from tests.running import Server, environment
+from tests.running import API_KEY, Server, environment
 
 HOSTILE = "Nasty <img src=x onerror=alert(1)><script>alert(2)</script>'\"$(false)"
 
@@ -109,6 +110,17 @@ def test_hostile_text_stays_text_and_script_addresses_are_dropped(page, visit, d
         demo.http.delete("/v1/items/%3Cb%3E%2F%23%26x").raise_for_status()
 
 
+def test_an_item_with_many_fields_folds_most_away(page, visit, demo):
+    item = {"item_id": "wordy", "price": 3.25} | {f"fact_{n}": n for n in range(12)}
+    demo.http.post("/v1/items", json=item | {"available": False}).raise_for_status()
+    visit("item=wordy")
+    expect(page.get_by_role("article").get_by_text("3.25")).to_be_visible()
+    last = page.locator("dt", has_text="Fact 11")
+    expect(last).to_be_hidden()
+    page.get_by_text("Other fields").click()
+    expect(last).to_be_visible()
+
+
 def test_the_workbench_marks_a_mistake_compares_and_explains(page, visit):
     visit("view=workbench&user=reader-1")
     left, right = pane(page, "A"), pane(page, "B")
@@ -171,26 +183,28 @@ def test_each_view_fits_a_phone(page, visit, fragment):
         assert page.evaluate("document.documentElement.scrollWidth") == width
 
 
-def test_training_and_rolling_back(page, visit, demo):
-    first = demo.http.get("/v1/models").json()["active"]
+def test_rolling_back(page, visit, demo):
+    models, older = demo.folder / "data" / "demo" / "models", "20200101T000000Z"
+    shutil.copytree(models / demo.http.get("/v1/models").json()["active"], models / older)
     visit("view=health")
-    page.get_by_role("button", name="Train now").click()
-    page.get_by_role("row", name=first).get_by_role("button", name="Roll back").click(
-        timeout=600_000
-    )
-    expect(page.get_by_role("row", name=first)).to_contain_text("Active, pinned")
-    assert demo.http.get("/v1/models").json()["active"] == first
+    page.get_by_role("row", name=older).get_by_role("button", name="Roll back").click()
+    expect(page.get_by_role("row", name=older)).to_contain_text("Active, pinned")
+    assert demo.http.get("/v1/models").json()["active"] == older
     page.get_by_role("button", name="Unpin").click()
     expect(page.get_by_text("Active, pinned")).to_have_count(0)
 
 
-def test_an_empty_server_and_a_stopped_one(page, tmp_path):
-    with Server(tmp_path, api_key="demo") as server:
-        page.goto(f"{server.url}/console#key=demo")
+def test_a_server_that_is_empty_then_trained_then_stopped(page, tmp_path):
+    with Server(tmp_path) as server:
+        page.goto(f"{server.url}/console#key={API_KEY}")
         expect(page.get_by_text("Nothing to recommend yet")).to_be_visible()
         page.get_by_role("link", name="Health").click()
         expect(page.get_by_text("No model is trained yet")).to_be_visible()
         expect(page.get_by_text("There are no events yet")).to_be_visible()
+
+        server.http.post("/v1/events", json={"user_id": "u", "item_id": "1"}).raise_for_status()
+        page.get_by_role("button", name="Train now").click()
+        expect(page.get_by_role("row", name="Active")).to_be_visible(timeout=600_000)
 
     page.get_by_role("link", name="Workbench").click()
     expect(page.get_by_role("alert")).to_contain_text("Cannot reach Handsell")

@@ -5,6 +5,8 @@ import subprocess
 import httpx
 import pytest
 
+from handsell.demo.homes import fill_home
+from handsell.settings import load_settings
 from tests.running import run
 from tests.web.processes import run_demo
 
@@ -53,15 +55,13 @@ def test_the_experiment_has_traffic_in_every_arm(demo):
     assert all(arm["clicks"] and len(arm["days"]) > 20 for arm in arms)
 
 
-def test_a_second_run_only_serves_and_off_loopback_has_a_random_key(demo):
-    # "127.1" is this machine too, but it is not known for loopback.
-    with run_demo(demo.folder, "--host", "127.1") as (url, printed):
-        assert "Importing" not in printed
-        assert paste_curl(printed)["model"] == paste_curl(demo.printed)["model"]
-        assert httpx.get(f"{url}/v1/models", headers={"X-API-Key": "demo"}).status_code == 401
+def test_a_second_run_has_nothing_to_import_or_train(demo):
+    steps = []
+    assert fill_home(load_settings(home=demo.folder / "data" / "demo"), None, steps.append)
+    assert steps == []
 
 
-def test_goodbooks_from_a_folder(tmp_path):
+def test_goodbooks_from_a_folder_and_a_random_key_off_loopback(tmp_path):
     books = "".join(f"{n},{n + 90},Book {n},Author {n},{1900 + n}.0\n" for n in range(1, 13))
     ratings = "".join(
         f"{user},{user % 12 + 1},{user % 5 + 1}\n{user},1,5\n" for user in range(1, 12)
@@ -69,8 +69,10 @@ def test_goodbooks_from_a_folder(tmp_path):
     header = "book_id,goodreads_book_id,title,authors,original_publication_year\n"
     (tmp_path / "books.csv").write_text(header + books)
     (tmp_path / "ratings.csv").write_text("user_id,book_id,rating\n" + ratings)
-    with run_demo(tmp_path, "--goodbooks", tmp_path) as (_, printed):
+    # "127.1" is this machine too, but it is not known for loopback.
+    with run_demo(tmp_path, "--goodbooks", tmp_path, "--host", "127.1") as (url, printed):
         served = paste_curl(printed)
+        assert httpx.get(f"{url}/v1/models", headers={"X-API-Key": "demo"}).status_code == 401
     assert "CC BY-SA" in printed
     assert served["model"]
     unread = {f"Book {n}" for n in range(2, 13)}

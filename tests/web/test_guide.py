@@ -21,7 +21,7 @@ GUIDE = Path(__file__).parents[2] / "docs" / "guide.md"
 def followed(tmp_path_factory):
     """The site's address, and what each command printed. The servers are left running."""
     folder, api, site = tmp_path_factory.mktemp("guide"), free_port(), free_port()
-    write_bookshop(folder, time.time(), readers=150)
+    write_bookshop(folder, time.time(), readers=20)
     (folder / "site").mkdir()
     ports = {"8000": str(api), "3000": str(site)}
     text = re.sub("|".join(ports), lambda port: ports[port[0]], GUIDE.read_text(encoding="utf-8"))

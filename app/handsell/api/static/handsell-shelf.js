@@ -18,6 +18,7 @@ export function describeReason({ kind, title, count }) {
     interests: "Matches your interests",
     similar: title ? `Like ${title}` : "Similar",
     bought_together: count > 1 ? `Bought together ${count} times` : "Bought together",
+    match: "Matches your search",
     popular: "Popular",
     trending: "Trending",
     new: "New",
@@ -28,7 +29,7 @@ export function describeReason({ kind, title, count }) {
   return texts[kind] ?? "";
 }
 
-const titleOf = ({ item_id, fields }) => fields?.title ?? item_id;
+export const titleOf = ({ item_id, fields }) => fields?.title ?? item_id;
 
 const makerOf = ({ fields }) =>
   [fields?.authors ?? fields?.author ?? fields?.brand].flat().join(", ");
@@ -77,7 +78,8 @@ const COVER_STYLES = sheet(`
 
 /** The item's image. Until that loads, or with none, a cloth cover with its title. */
 export function drawCover(item) {
-  const lines = [part("b", "", titleOf(item)), part("hr", ""), part("small", "", makerOf(item))];
+  const lettering = titleOf(item).replace(/(?<=\S) \(.*\)$/, ""); // without "(A Series, #2)"
+  const lines = [part("b", "", lettering), part("hr", ""), part("small", "", makerOf(item))];
   const standIn = part("div", "", ...lines);
   const lot = hash(titleOf(item));
   standIn.style.setProperty("--hue", CLOTH_HUES[lot % CLOTH_HUES.length]);

@@ -46,7 +46,7 @@ export function columns(label, days) {
   const total = days.reduce((sum, day) => sum + day.value, 0);
   const column = ({ day, value }) =>
     box("i", { height: share(value, most) }, { title: `${shortDate(day)}: ${whole(value)}` });
-  const peak = `at most ${whole(most)} a day`;
+  const peak = most ? `at most ${whole(most)} a day` : "none yet";
   const axis = [shortDate(days[0].day), peak, shortDate(days.at(-1).day)];
   return h(
     "figure.columns",

@@ -75,9 +75,13 @@ export function toast(text) {
 
 export const whole = (number) => number.toLocaleString("en");
 
+/** Three significant digits, and never an exponent. */
+export const figure = (number) =>
+  number?.toLocaleString("en", { maximumSignificantDigits: 3 }) ?? "missing";
+
 export const percent = (share) => `${(100 * share).toFixed(1)}%`;
 
 /** "cheap-fantasy" as "Cheap fantasy". */
 export const words = (name) => name[0].toUpperCase() + name.slice(1).replace(/[-_]/g, " ");
 
-export const titleOf = (item) => item.fields?.title ?? item.item_id;
+export { titleOf } from "../handsell-shelf.js";

@@ -1,6 +1,6 @@
 // "Why not this item?": one item traced through the stages of a request.
 
-import { badge, h, table, titleOf, words } from "./dom.js";
+import { badge, figure, h, table, titleOf, words } from "./dom.js";
 import { service } from "./service.js";
 
 /** `name` is an item's id, or else words from its title. */
@@ -37,8 +37,6 @@ async function findItem(name) {
     return (await service.search({ q: name, count: 1, fields: ["*"] })).items[0];
   }
 }
-
-const figure = (value) => (value === null ? "missing" : String(Number(value.toPrecision(3))));
 
 const figures = (heading, entries) =>
   table([heading, "Value"], entries.map(([name, value]) => [words(name), figure(value)]));

@@ -15,6 +15,9 @@ const HEADINGS = {
   together: "Bought together",
 };
 
+const FEW_FACTS = 8; // an item with more shows only the leading ones at first
+const LEADING_FACTS = ["item_id", "authors", "author", "brand", "price"];
+
 /** A shelf whose cards can be bought and disliked. */
 class StoreShelf extends HandsellShelf {
   client = shopper;
@@ -62,13 +65,18 @@ async function itemPage(id, shelves) {
   const item = { item_id, fields };
   const { title, description, url, ...facts } = fields;
   const link = safeAddress(url);
+  const entries = Object.entries({ item_id, ...facts });
+  const isLeading = ([name]) => entries.length <= FEW_FACTS || LEADING_FACTS.includes(name);
+  const rest = entries.filter((entry) => !isLeading(entry));
   const details = h(
     "div",
     {},
     h("h1", {}, titleOf(item)),
     description && h("p.lede", {}, description),
-    h("dl.facts", {}, Object.entries({ item_id, ...facts }).map(fact)),
+    h("dl.facts", {}, entries.filter(isLeading).map(fact)),
     h("div.row", {}, actions(item), link && h("a", { href: link }, "See it in the shop")),
+    rest.length > 0 &&
+      h("details", {}, h("summary", {}, "Other fields"), h("dl.facts", {}, rest.map(fact))),
   );
   return [
     h("article.item", {}, drawCover(item), details),

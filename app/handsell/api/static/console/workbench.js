@@ -1,7 +1,9 @@
 // Two shelves side by side for one visitor, each with its own filter and dials.
 
 import { describeReason, drawCover } from "../handsell-shelf.js";
-import { badge, button, empty, field, fill, form, h, problem, titleOf, words } from "./dom.js";
+import {
+  badge, button, empty, field, figure, fill, form, h, problem, titleOf, words,
+} from "./dom.js";
 import { explain } from "./explanation.js";
 import { service, shopper } from "./service.js";
 import { asCurl, asToml, snippet } from "./snippets.js";
@@ -155,7 +157,7 @@ class Pane {
       drawCover(item),
       h("div", {}, button(titleOf(item), ask, "plain"), why),
       h("span.elsewhere"),
-      h("span.score", { title: "Score" }, item.score.toPrecision(2)),
+      h("span.score", { title: "Score" }, figure(item.score)),
     );
   }
 }
