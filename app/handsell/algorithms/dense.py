@@ -40,8 +40,10 @@ def chunks(matrix: NDArray[Number], rows: int = CHUNK) -> list[NDArray[Number]]:
 
 def gram(matrix: Floats, rank: int) -> Square:
     """MᵀM, of the first `rank` columns."""
-    parts = on_each(lambda chunk: chunk.T @ chunk, chunks(matrix[:, :rank], 8 * CHUNK))
-    return sum(parts, np.zeros((rank, rank)))
+    total = np.zeros((rank, rank))
+    for part in on_each(lambda chunk: chunk.T @ chunk, chunks(matrix[:, :rank], 8 * CHUNK)):
+        total += part
+    return total
 
 
 def rotate(matrix: Floats, by: Square) -> None:

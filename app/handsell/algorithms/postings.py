@@ -110,7 +110,7 @@ def centroid(
                     total[axis] += weight * vectors[item, axis]
     square = 1e-12
     for value in total:
-        square += value * value
+        square += float(value * value)
     for axis in range(len(total)):
         total[axis] /= np.sqrt(square)
     return total, rarity

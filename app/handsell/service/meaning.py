@@ -18,9 +18,7 @@ class Topic(BaseModel):
 
 
 class Topics(BaseModel):
-    topics: list[Topic] = Field(
-        description="The largest first. Empty before any training."
-    )
+    topics: list[Topic] = Field(description="The largest first. Empty before any training.")
 
 
 class RelatedTerm(BaseModel):
