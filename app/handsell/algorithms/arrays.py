@@ -1,6 +1,11 @@
 """Names for the arrays that kernels pass about, and the two ways in which kernels are compiled."""
 
+import re
+import sys
+import zlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import numba
@@ -18,23 +23,34 @@ ItemKeysByItem = Annotated[Ints, "rows", "values"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Everything in fast-math but the promise that there is no NaN or infinity: both mean something here.
+# All of fast-math but the promise that there is no NaN or infinity: both mean something here.
 _OPTIONS: dict[str, Any] = {
     "cache": True,
     "nogil": True,
+    "no_cfunc_wrapper": True,
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "arcp", "nsz", "afn"},
 }
 
 
 def kernel(function: Function) -> Function:
-    """Compile a serial kernel. It releases the GIL, so threads can share work by blocks of rows.
-
-    Numba's cache does not notice a change in another file, so call only kernels of the same file.
-    """
-    return numba.njit(**_OPTIONS)(function)
+    """Compile a serial kernel. It releases the GIL, so threads can share work by blocks of rows."""
+    return numba.njit(**_OPTIONS)(_stamped(function))
 
 
 def inlined(function: Function) -> Function:
     """A step of a hot loop, compiled into its caller."""
-    return numba.njit(inline="always", **_OPTIONS)(function)
+    return numba.njit(inline="always", **_OPTIONS)(_stamped(function))
+
+
+def _stamped(function: Function) -> Function:
+    """Numba's cache watches only a kernel's own file, so its name stands for all that it imports."""
+    function.__qualname__ += f"_{_stamp(function.__module__):x}"
+    return function
+
+
+@cache
+def _stamp(module: str) -> int:
+    source = Path(sys.modules[module].__file__ or "").read_bytes()
+    imported = re.findall(rb"^from (handsell\.\S+) import", source, re.MULTILINE)
+    return zlib.crc32(source + bytes(str([_stamp(name.decode()) for name in imported]), "ascii"))

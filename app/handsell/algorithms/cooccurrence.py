@@ -13,13 +13,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from handsell.algorithms.arrays import Floats, Ints, kernel
+from handsell.algorithms.arrays import Floats, Ints, Mask, kernel
 from handsell.algorithms.links import Links, Scratch, harvest
 from handsell.algorithms.threads import in_blocks
 
-REACH = (
-    500  # an item pairs with at most this many on each side of it, which caps a huge group's work
-)
+REACH = 500  # an item pairs with at most so many on each side, which caps a huge group's work
 WINDOW = 10  # how many later events count as "next"
 SHRINKAGE = 2.0  # in groups of average weight
 
@@ -73,7 +71,8 @@ def pair(
     popularity = np.bincount(groups.items, entries, item_count)
     scale = (popularity + SHRINKAGE * entries.sum() / max(len(entries), 1) + 1e-9) ** -0.5
     return Pairing(
-        *groups,
+        groups.starts,
+        groups.items,
         np.empty(0) if times is None else times,
         direction,
         *_by_item(groups, item_count),
@@ -83,7 +82,9 @@ def pair(
 
 
 @kernel
-def _best(pairing: Pairing, first: int, stop: int, count: int, scratch: Scratch) -> Block:
+def _best(
+    pairing: Pairing, first: int, stop: int, count: int, scratch: Scratch, anything: Mask
+) -> Block:
     starts, items, times, direction, item_starts, places, groups, group_weights, scale = pairing
     sums, _, touched = scratch
     sizes = np.zeros(stop - first, np.int32)
@@ -114,7 +115,7 @@ def _best(pairing: Pairing, first: int, stop: int, count: int, scratch: Scratch)
                     sums[items[other]] += np.float32(1 / distance)
                 other += direction
         sums[item] = 0
-        best, scores = harvest(scratch, np.int64(reached), scale, count)
+        best, scores = harvest(scratch, int(reached), anything, scale, count)
         for each in range(len(best)):
             targets[filled + each], weights[filled + each] = best[each], scores[each] * scale[item]
         sizes[item - first] = len(best)
@@ -124,7 +125,8 @@ def _best(pairing: Pairing, first: int, stop: int, count: int, scratch: Scratch)
 
 def neighbours_of(pairing: Pairing, first: int, stop: int, count: int) -> Block:
     """The best neighbours of items first to stop."""
-    return _best(pairing, first, stop, count, Scratch.of(len(pairing.scale)))
+    size = len(pairing.scale)
+    return _best(pairing, first, stop, count, Scratch.of(size), np.ones(size, np.bool_))
 
 
 def joined(blocks: list[Block]) -> Links:

@@ -1,71 +1,112 @@
-"""Kernels that each fill some rows of a feature matrix, which has a column for each candidate."""
+"""Every feature of every candidate. Requests and the ranker's training both come through here."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from handsell.algorithms.arrays import Floats, Ints, kernel
-from handsell.algorithms.taste import AMOUNT, BOUGHT, LAST_WEIGHT, STEPS, TIME
+from handsell.algorithms.held import Held
+from handsell.algorithms.knowledge import FIRST_ERA, FIRST_HOUR, FIRST_WEEKDAY, TRAITS, Knowledge
+from handsell.algorithms.links import VIEWS, gather, tally
+from handsell.algorithms.profile import WHOLE_ROW, Profile, depth
+from handsell.algorithms.sources import LAST_ITEMS, NEXT_ITEMS, PEER_ITEMS, VISITS
+from handsell.algorithms.taste import AMOUNT, BOUGHT, LAST_WEIGHT, STEPS, TIME, Taste
+from handsell.algorithms.vectors import affinities, fetch
 
 DAY = 86_400.0
+NEIGHBOURS_BACK = 16  # of each candidate's own
+
+NAMES: list[str] = []
+
+
+def _rows(*names: str) -> slice:
+    NAMES.extend(names)
+    return slice(len(NAMES) - len(names), len(NAMES))
+
+
+def _views(name: str, *more: str) -> slice:
+    return _rows(*(f"{name}_{view}" for view in ("whole", "recent", "latest", "last")), *more)
+
+
+_ALIKE, _BASKET = _views("alike", "alike_strongest"), _views("basket")
+_AFTER, _BEFORE = _views("after"), _views("before")
+_PEERS = _rows("peers", "peers_closest", "peers_number", "peers_of_the_time")
+_BACK = _rows("back_whole", "back_recent", "back_alike", "back_factors")
+_TERMS, _FACTORS = _views("terms"), _views("factors", "factors")
+_EVIDENCE, _RELATIVE = slice(0, len(NAMES)), _rows(*(f"{name}_relative" for name in NAMES))
+_CONTENT = _views("content")
+_TRAITS = _rows(*TRAITS, "era", "era_before", "hour", "weekday")
+_NUMBERS = _rows(*(f"number_{field}{part}" for field in range(4) for part in ("", "_gap")))
+_OWN = _rows("own", "own_amount", "own_steps", "own_days", "own_type", "own_bought")
+_HISTORY = _rows(
+    "history_items", "history_moments", "last_type", "last_days", "stranger", "constant"
+)
+_POPULAR = _rows("popular_now")
+_ROW_COUNT = len(NAMES)
+
+ROW = {name: row for row, name in enumerate(NAMES)}
 
 
 @kernel
-def directions(vectors: Floats, items: Ints, views: Floats) -> Floats:
-    """For each view, the unit vector towards the items as it weighs them."""
-    sums = np.zeros((views.shape[1], vectors.shape[1]), np.float32)
-    for each in range(len(views)):
-        item = np.uint32(items[each])
-        if item < len(vectors):
-            square = np.float32(1e-30)
-            for column in range(vectors.shape[1]):
-                square += vectors[item, column] * vectors[item, column]
-            for view in range(views.shape[1]):
-                share = views[each, view] / np.sqrt(square)
-                for column in range(vectors.shape[1]):
-                    sums[view, column] += share * vectors[item, column]
-    for view in range(len(sums)):
-        square = np.float32(1e-30)
-        for column in range(vectors.shape[1]):
-            square += sums[view, column] * sums[view, column]
-        for column in range(vectors.shape[1]):
-            sums[view, column] /= np.sqrt(square)
-    return sums
+def features_of(
+    knowledge: Held[Knowledge], held: Held[Profile], pool: Ints, at: float, hour: int, weekday: int
+) -> tuple[Floats, Ints]:
+    """A row for each of NAMES and a column for each candidate, where zero means nothing is known;
+    and the item that did most for each candidate, or -1."""
+    known, profile = knowledge.value, held.value
+    taste, terms, peers, scratch = profile.taste, profile.terms, profile.peers, known.scratch
+    seen, views, last = taste.items, taste.views, taste.views[:LAST_ITEMS]
+    out, reach = np.zeros((_ROW_COUNT, len(pool)), np.float32), depth(VISITS, taste)
+
+    causes = tally(known.alike, seen, views, reach, pool, scratch, out[_ALIKE])
+    tally(known.in_basket, seen, views, reach, pool, scratch, out[_BASKET])
+    tally(known.after, seen, last, NEXT_ITEMS, pool, scratch, out[_AFTER])
+    tally(known.before, seen, last, NEXT_ITEMS, pool, scratch, out[_BEFORE])
+    tally(known.belongings, peers.rows, peers.views, PEER_ITEMS, pool, scratch, out[_PEERS])
+    affinities(known.factors.items, pool, profile.directions, profile.vector, out[_FACTORS])
+    _back(known, taste, pool, out[_ALIKE][0], out[_FACTORS][VIEWS], out[_BACK])
+    gather(known.terms, pool, WHOLE_ROW, terms.rows, terms.views, scratch, out[_TERMS])
+    _compress(out[_EVIDENCE], out[_RELATIVE])
+
+    # Time stands still a week after the last that is known, or an old export would look all alike.
+    now = min(at, max(known.era_ends[-1], taste.facts[0, TIME]) + 7 * DAY)
+    affinities(known.meanings, pool, profile.meaning, profile.vector, out[_CONTENT])
+    _traits(known.traits, pool, profile.era, hour, weekday, out[_TRAITS])
+    _numbers(known.numbers, pool, seen, taste.strengths, out[_NUMBERS])
+    _own(pool, seen, taste.facts, now, scratch.slots, out[_OWN])
+    _history(taste.facts, now, profile.stranger, out[_HISTORY])
+    _popularity(known.votes, known.popular, pool, out[_POPULAR][0])
+    return out, causes
 
 
 @kernel
-def affinities(vectors: Floats, pool: Ints, towards: Floats, visitor: Floats, out: Floats) -> None:
-    """Four rows of cosines with `towards`; then, if `out` has room, the dot product with
-    `visitor` where it is positive."""
+def _back(
+    known: Knowledge, taste: Taste, pool: Ints, alike: Floats, fit: Floats, out: Floats
+) -> None:
+    """From the other side: how much of each candidate's neighbourhood is history, or promising."""
+    marked = np.concatenate((pool, taste.items[: len(taste.views)]))
+    marks = np.zeros((len(marked), VIEWS), np.float32)
     for each in range(len(pool)):
-        item = np.uint32(pool[each])
-        if item >= len(vectors):
-            continue
-        a = b = c = d = dot = np.float32(0)
-        square = np.float32(1e-30)
-        for column in range(vectors.shape[1]):
-            x = vectors[item, column]
-            a, b = a + x * towards[0, column], b + x * towards[1, column]
-            c, d = c + x * towards[2, column], d + x * towards[3, column]
-            dot, square = dot + x * visitor[column], square + x * x
-        length = np.sqrt(square)
-        out[0, each], out[1, each] = a / length, b / length
-        out[2, each], out[3, each] = c / length, d / length
-        if len(out) > 4:
-            out[4, each] = max(dot, np.float32(0))
+        marks[each, 2], marks[each, 3] = alike[each], max(fit[each], np.float32(0))
+    for each, view in enumerate(taste.views):
+        marks[len(pool) + each, 0], marks[len(pool) + each, 1] = view[0], view[1]
+    gather(known.alike, pool, NEIGHBOURS_BACK, marked, marks, known.scratch, out)
 
 
 @kernel
-def columns(table: Floats, pool: Ints, picked: Ints, out: Floats) -> None:
-    """Some columns of the candidates' rows."""
-    for each in range(len(pool)):
-        item = np.uint32(pool[each])
-        if item < len(table):
-            for row in range(len(picked)):
-                out[row, each] = table[item, np.uint32(picked[row])]
+def _traits(traits: Floats, pool: Ints, era: int, hour: int, weekday: int, out: Floats) -> None:
+    """Each candidate's plain traits, and those of this moment."""
+    fetch(traits, pool)
+    now = FIRST_ERA + era, FIRST_ERA + max(era - 1, 0), FIRST_HOUR + hour, FIRST_WEEKDAY + weekday
+    for each, item in enumerate(pool):
+        if item < len(traits):
+            for row in range(FIRST_ERA):
+                out[row, each] = traits[item, row]
+            for row, column in enumerate(now):
+                out[FIRST_ERA + row, each] = traits[item, column]
 
 
 @kernel
-def numbers(table: Floats, pool: Ints, items: Ints, strengths: Floats, out: Floats) -> None:
+def _numbers(table: Floats, pool: Ints, items: Ints, strengths: Floats, out: Floats) -> None:
     """For each numeric field, two rows: its value, and how far that is from the visitor's usual."""
     for field in range(table.shape[1]):
         total = weight = np.float32(0)
@@ -81,31 +122,42 @@ def numbers(table: Floats, pool: Ints, items: Ints, strengths: Floats, out: Floa
 
 
 @kernel
-def own(
+def _own(
     pool: Ints, items: Ints, facts: NDArray[np.float64], now: float, slots: Ints, out: Floats
 ) -> None:
-    """Six rows on the visitor's past with each candidate, then four on the history as a whole."""
+    """The visitor's own past with each candidate."""
     for each in range(len(pool)):
         slots[pool[each]] = each + 1
     for row in range(len(items)):
         each = slots[items[row]] - 1
         if each >= 0:
-            days = max(now - facts[row, TIME], 0.0) / DAY if facts[row, TIME] >= 0 else np.inf
             out[0, each], out[1, each] = 1, np.log(1 + facts[row, AMOUNT])
             out[2, each] = 1 / (1 + facts[row, STEPS] - facts[0, STEPS])
-            out[3, each] = 1 / (1 + days / 30)
+            out[3, each] = 1 / (1 + _days_since(facts[row, TIME], now) / 30)
             out[4, each], out[5, each] = facts[row, LAST_WEIGHT], facts[row, BOUGHT]
-    size, moments = np.log(len(items)), np.log(1 + facts[-1, STEPS] - facts[0, STEPS])
-    away = max(now - facts[0, TIME], 0.0) / DAY if facts[0, TIME] >= 0 else np.inf
-    for each in range(len(pool)):
-        slots[pool[each]] = 0
-        out[6, each], out[7, each] = size, moments
-        out[8, each], out[9, each] = facts[0, LAST_WEIGHT], 1 / (1 + away)
+    for item in pool:
+        slots[item] = 0
 
 
 @kernel
-def compress(evidence: Floats, relative: Floats) -> None:
-    """Draw in the evidence's long tails, and set it beside the best in this request.
+def _history(facts: NDArray[np.float64], now: float, stranger: bool, out: Floats) -> None:
+    """The same for every candidate. They let the ranker weigh the rest by the kind of visitor."""
+    size, moments = np.log(len(facts)), np.log(1 + facts[-1, STEPS] - facts[0, STEPS])
+    lately = 1 / (1 + _days_since(facts[0, TIME], now))
+    for row, value in enumerate(
+        (size, moments, facts[0, LAST_WEIGHT], lately, 1.0 * stranger, 1.0)
+    ):
+        out[row].fill(value)
+
+
+@kernel
+def _days_since(time: float, now: float) -> float:
+    return max(now - time, 0.0) / DAY if time >= 0 else np.inf
+
+
+@kernel
+def _compress(evidence: Floats, relative: Floats) -> None:
+    """Draw in the positive evidence's long tails, and set it beside the best in this request.
 
     Roots do much the same as logarithms, keep zero at zero, and are one vector instruction.
     """
@@ -115,23 +167,12 @@ def compress(evidence: Floats, relative: Floats) -> None:
             top = max(top, bits[each])
         best = np.sqrt(np.int32(top).view(np.float32)) + np.float32(1e-30)
         for each in range(len(bits)):
-            root = np.sqrt(evidence[row, each])
+            root = np.sqrt(max(evidence[row, each], np.float32(0)))
             evidence[row, each], relative[row, each] = np.sqrt(root), root / best
 
 
 @kernel
-def peer_views(peers: Ints, similarities: Floats, eras: Floats, era: int) -> Floats:
-    """Four ways to weigh like-minded visitors: by likeness, sharply by it, alike, and by time."""
-    views = np.empty((len(peers), 4), np.float32)
-    for each in range(len(peers)):
-        likeness = similarities[each]
-        views[each, 0], views[each, 1] = likeness, (likeness / similarities[0]) ** 4
-        views[each, 2], views[each, 3] = 1, likeness / (1 + abs(eras[peers[each]] - era))
-    return views
-
-
-@kernel
-def popularity(scores: Floats, best_first: Ints, pool: Ints, out: Floats) -> None:
+def _popularity(scores: Floats, best_first: Ints, pool: Ints, out: Floats) -> None:
     """Relative to the most popular item, because the window's size varies."""
     for each in range(len(pool) if len(best_first) else 0):
         if pool[each] < len(scores):

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from handsell.algorithms.arrays import ByItem, Floats, Ints
+from handsell.algorithms.arrays import ByItem, Floats, Ints, inlined
 from handsell.algorithms.least_squares import solve_row
 
 
@@ -17,6 +17,10 @@ class Factors(NamedTuple):
     frequency_exponent: float
 
 
+@inlined
 def fold_in(factors: Factors, items: Ints, weights: Floats, targets: Floats) -> Floats:
     """`items` are distinct and `weights` are not negative. Items with no vector add nothing."""
-    return solve_row(items, weights, targets, *factors)
+    vectors, spectrum, trained, w0, regularization, exponent = factors
+    return solve_row(
+        items, weights, targets, vectors, spectrum, trained, w0, regularization, exponent
+    )

@@ -2,7 +2,6 @@
 
 These are plain LLVM vectors, so each processor gets the widest instructions that it has. `+`, `-`,
 `*` and `/` work lane by lane, and take a number on the right. Nothing here checks bounds.
-After editing this file, delete `__pycache__`: cached kernels hold a copy of its code.
 """
 
 import operator
@@ -15,9 +14,10 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 from numpy.typing import NDArray
 
-from handsell.algorithms.arrays import Floats
+from handsell.algorithms.arrays import Floats, inlined
 
 LANES = 16
+LINE = 16  # four-byte numbers in a cache line
 
 _INT = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
@@ -40,16 +40,18 @@ def widened(matrix: NDArray[np.floating]) -> Floats:
 
 
 class _Lanes(types.Type):
-    pass
+    def __init__(self, count: int):
+        self.count, self.vector = count, ir.VectorType(ir.FloatType(), count)
+        super().__init__(f"Lanes{count}")
 
 
-_lanes = _Lanes("Lanes")
+_lanes = _Lanes(LANES)
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any):
-        super().__init__(manager, kind, _FLOATS)
+        super().__init__(manager, kind, kind.vector)
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any, element: Any) -> Any:
@@ -62,9 +64,9 @@ def _shuffle(builder: Any, left: Any, right: Any, picks: Any) -> Any:
     return builder.shuffle_vector(left, right, ir.VectorType(_INT, len(picks))(list(picks)))
 
 
-def _repeat(builder: Any, number: Any) -> Any:
+def _repeat(builder: Any, number: Any, count: int = LANES) -> Any:
     vector = builder.insert_element(ir.VectorType(number.type, 1)(None), number, _INT(0))
-    return _shuffle(builder, vector, vector, [0] * LANES)
+    return _shuffle(builder, vector, vector, [0] * count)
 
 
 @intrinsic
@@ -73,27 +75,37 @@ def repeated(_: Any, number: Any) -> Any:
     return _lanes(types.float32), lambda context, builder, _, values: _repeat(builder, values[0])
 
 
-@intrinsic
-def load(_: Any, array: Any, at: Any) -> Any:
-    """array.flat[at : at + LANES], of contiguous float32."""
-
+def _loading(kind: _Lanes, array: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values, _FLOATS), align=4)
+        return builder.load(_address(context, builder, signature, values, kind.vector), align=4)
 
     if array.dtype == types.float32 and array.layout == "C":
-        return _lanes(array, types.intp), build
+        return kind(array, types.intp), build
     return None
 
 
 @intrinsic
+def load(_: Any, array: Any, at: Any) -> Any:
+    """array.flat[at : at + LANES], of contiguous float32."""
+    return _loading(_lanes, array)
+
+
+@intrinsic
+def load_four(_: Any, array: Any, at: Any) -> Any:
+    """array.flat[at : at + 4], for arithmetic and `store`."""
+    return _loading(_Lanes(4), array)
+
+
+@intrinsic
 def store(_: Any, array: Any, at: Any, lanes: Any) -> Any:
-    """array.flat[at : at + LANES] = lanes."""
+    """array.flat[at : at + len(lanes)] = lanes."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, signature, values, _FLOATS), align=4)
+        address = _address(context, builder, signature, values, lanes.vector)
+        builder.store(values[2], address, align=4)
 
     if array.dtype == types.float32 and array.layout == "C":
-        return types.void(array, types.intp, _lanes), build
+        return types.void(array, types.intp, lanes), build
     return None
 
 
@@ -122,6 +134,14 @@ def total(_: Any, lanes: Any) -> Any:
         return builder.extract_element(vector, _INT(0))
 
     return types.float32(_lanes), build
+
+
+@intrinsic
+def larger(_: Any, left: Any, right: Any) -> Any:
+    """The larger number of each lane."""
+    return _lanes(_lanes, _lanes), lambda context, builder, _, values: builder.select(
+        builder.fcmp_ordered(">", *values), *values
+    )
 
 
 @intrinsic
@@ -176,18 +196,52 @@ def _teach(operators: tuple[Any, ...], instruction: str) -> None:
     @intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:
         def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            other = values[1] if right == _lanes else _repeat(builder, values[1])
+            other = values[1] if right == left else _repeat(builder, values[1], left.count)
             return getattr(builder, instruction)(values[0], other, flags=_FAST)
 
-        return _lanes(_lanes, _lanes if right == _lanes else types.float32), build
+        return left(left, left if right == left else types.float32), build
+
+    def choose(left, right):  # type: ignore[no-untyped-def]  # Numba compares the signatures
+        return (lambda left, right: apply(left, right)) if isinstance(left, _Lanes) else None
 
     for each in operators:
-        overload(each)(
-            lambda left, right: (lambda left, right: apply(left, right)) if left == _lanes else None
-        )
+        overload(each)(choose)
 
 
 _teach((operator.add, operator.iadd), "fadd")
 _teach((operator.sub, operator.isub), "fsub")
 _teach((operator.mul,), "fmul")
 _teach((operator.truediv,), "fdiv")
+
+
+@inlined
+def prefetch_row(matrix: NDArray[Any], row: int) -> None:
+    for column in range(0, matrix.shape[1], LINE):
+        prefetch(matrix, row * matrix.shape[1] + column)
+
+
+@inlined
+def dot(left: Floats, left_row: int, right: Floats, right_row: int) -> np.float32:
+    """Of a row of each matrix. They are equally wide, but need not be whole lanes."""
+    width, sums = left.shape[1], repeated(0)
+    whole = width - width % LANES
+    for f in range(0, whole, LANES):
+        sums += load(left, left_row * width + f) * load(right, right_row * width + f)
+    result = total(sums)
+    while whole < width:
+        result += left[left_row, whole] * right[right_row, whole]
+        whole += 1
+    return result
+
+
+@inlined
+def add_row(sums: Floats, sums_row: int, matrix: Floats, row: int, share: np.float32) -> None:
+    """sums[sums_row] += share × matrix[row]."""
+    width = sums.shape[1]
+    whole = width - width % LANES
+    for f in range(0, whole, LANES):
+        at = sums_row * width + f
+        store(sums, at, load(sums, at) + load(matrix, row * width + f) * share)
+    while whole < width:
+        sums[sums_row, whole] += matrix[row, whole] * share
+        whole += 1

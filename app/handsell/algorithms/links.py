@@ -10,8 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from handsell.algorithms.arrays import Floats, Ints, Mask, inlined, kernel
+from handsell.algorithms.lanes import (
+    LANES,
+    LINE,
+    above,
+    load,
+    load_four,
+    lowest_bit,
+    prefetch,
+    store,
+)
 
 VIEWS = 4  # ways of weighting one history, from all alike to the last item alone
+UNWEIGHTED: Floats = np.empty(0, np.float32)
 
 
 class Links(NamedTuple):
@@ -19,15 +30,20 @@ class Links(NamedTuple):
 
     spans: NDArray[np.int64]
     targets: Ints
-    weights: Floats
+    weights: Floats  # none at all where every link weighs 1
 
     @classmethod
-    def of(cls, starts: NDArray[np.integer], targets: Ints, weights: Floats) -> "Links":
+    def of(
+        cls, starts: NDArray[np.integer], targets: Ints, weights: Floats = UNWEIGHTED
+    ) -> "Links":
         """From the three arrays of a compressed sparse row matrix."""
         spans = np.column_stack([starts[:-1], starts[1:]]).astype(np.int64)
         return cls(
             spans, targets.astype(np.int32, copy=False), weights.astype(np.float32, copy=False)
         )
+
+
+NO_LINKS = Links.of(np.zeros(1, np.int64), np.empty(0, np.int32))
 
 
 class Scratch(NamedTuple):
@@ -54,47 +70,71 @@ def _span(spans: NDArray[np.int64], row: int, depth: int) -> tuple[np.uint64, np
 
 
 @kernel
+def _fetch(links: Links, rows: Ints, depth: int) -> None:
+    """Ask memory for all the rows at once: waiting for each in turn would cost more than the sums."""
+    spans, targets, weights = links
+    for row in rows:
+        prefetch(spans, 2 * row)
+    for row in rows:
+        start, stop = _span(spans, row, min(depth, 8 * LINE))
+        for link in range(np.int64(start), np.int64(stop) + LINE - 1, LINE):
+            prefetch(targets, link)
+            prefetch(weights, link if len(weights) else 0)
+
+
+@kernel
 def strongest(scores: Floats, count: int) -> Ints:
     """Where the `count` highest positive scores are, best first; ties keep their order.
 
-    Positive floats sort as their bits do, so one counting sort on the leading bits leaves little
-    for the insertion sort to do.
+    Bisection finds a floor that few more pass, and each of those is placed by counting its betters.
+    Both steps compare many numbers in one instruction, so it is quickest for a hundred or so.
     """
-    bits, top = scores.view(np.int32), np.int32(0)
+    bits, room = scores.view(np.int32), count + count // 8  # positive floats sort as their bits do
+    floor, ceiling, passing, sure = np.int32(0), np.int32(0), 0, 0
     for place in range(len(bits)):
-        top = max(top, bits[place])
-    ends, last = np.zeros(513, np.int32), 511
-    for place in range(len(bits)):
-        ends[np.uint32(min((top - max(bits[place], 0)) >> 18, last) + 1)] += bits[place] > 0
-    for grade in range(512):
-        ends[grade + 1] += ends[grade]
-        if ends[grade + 1] >= count:
-            last = grade
-            break
-    order = np.empty(ends[last + 1], np.int32)
-    floor = 0 if last == 511 else max(0, top - ((last + 1) << 18))
-    for place in range(len(bits)):
-        if bits[place] > floor:
-            grade = min((top - bits[place]) >> 18, 511)
-            order[ends[grade]] = place
-            ends[grade] += 1
-    for each in range(1, len(order)):
-        place, at = order[each], min(each, count)
-        while at > 0 and bits[order[at - 1]] < bits[place]:
-            order[at] = order[at - 1]
-            at -= 1
-        order[at] = place
+        ceiling = max(ceiling, bits[place])
+        passing += bits[place] > 0
+    while passing > room and ceiling - floor > 1:
+        middle, over = np.int32(ceiling - min((ceiling - floor) >> 1, 1 << 25)), np.int32(0)
+        for place in range(len(bits)):
+            over = np.int32(over + (bits[place] > middle))
+        if over >= count:
+            floor, passing = middle, int(over)
+        else:
+            ceiling, sure = middle, int(over)
+
+    keys, found, spare = np.empty(min(passing, room) + 1, np.int64), 0, room - sure
+    for start in range(0, len(bits), LANES):
+        left = len(bits) - start
+        marks = (1 << left) - 1
+        if left >= LANES:
+            marks = above(load(scores, start), np.int32(floor).view(np.float32))
+        while marks:
+            place = start + lowest_bit(marks)
+            keys[found] = np.int64(bits[place]) << 32 | ~place & 0xFFFFFFFF
+            close = floor < bits[place] <= ceiling and spare > 0
+            found, spare = found + (close or bits[place] > ceiling), spare - close
+            marks &= marks - 1
+    order = np.empty(found, np.int32)
+    for each in range(found):
+        key, betters = keys[each], 0
+        for other in range(found):
+            betters += keys[other] > key
+        order[betters] = ~key
     return order[:count]
 
 
 @kernel
-def harvest(scratch: Scratch, reached: int, scale: Floats, count: int) -> tuple[Ints, Floats]:
-    """The best of the first `reached` touched targets by sum × scale. Clears the sums."""
+def harvest(
+    scratch: Scratch, reached: int, allowed: Mask, scale: Floats, count: int
+) -> tuple[Ints, Floats]:
+    """The best allowed of the first `reached` touched targets, by sum × scale. Clears the sums."""
     sums, _, touched = scratch
     scores = np.empty(reached, np.float32)
     for each in range(reached):
         target = np.uint32(touched[each])
-        scores[each] = sums[target] * (scale[target] if target < len(scale) else np.float32(1))
+        factor = scale[target] if target < len(scale) else np.float32(1)
+        scores[each] = sums[target] * factor * np.float32(allowed[target])
         sums[target] = 0
     best = strongest(scores, count)
     targets, kept = np.empty(len(best), np.int32), np.empty(len(best), np.float32)
@@ -120,6 +160,7 @@ def follow(
     """
     spans, targets, weights = links
     sums, _, touched = scratch
+    _fetch(links, rows[: len(strengths)], depth)
     reached = np.uint64(0)
     for each in range(len(strengths)):
         start, stop = _span(spans, rows[each], depth)
@@ -129,14 +170,9 @@ def follow(
             touched[reached] = target
             before = sums[target]
             reached += np.uint64(before == 0)
-            sums[target] = before + max(strength * weights[link], np.float32(1e-30))
-    kept = 0
-    for each in range(reached):
-        target = np.uint32(touched[each])
-        touched[kept] = target
-        kept += allowed[target]
-        sums[target] *= allowed[target]
-    return harvest(scratch, kept, scale, count)
+            gain = strength * weights[link] if len(weights) else strength
+            sums[target] = before + max(gain, np.float32(1e-30))
+    return harvest(scratch, int(reached), allowed, scale, count)
 
 
 @kernel
@@ -148,11 +184,14 @@ def tally(
     A last row of `out` takes the strongest single link. Gives that link's row for each, or -1.
     """
     spans, targets, weights = links
-    slots = scratch.slots
+    slots, causes = scratch.slots, np.full(len(pool), -1, np.int32)
+    if not len(targets):
+        return causes
+    _fetch(links, rows[: len(views)], depth)
     for each in range(len(pool)):
         slots[pool[each]] = each + 1
-    table = np.zeros((len(pool) + 1, VIEWS + 1), np.float32)
-    causes = np.full(len(pool) + 1, -1, np.int32)
+    table = np.zeros((len(pool) + 1, VIEWS), np.float32)
+    firsts = np.zeros(len(pool) + 1, np.int64)  # the strongest link's bits, then its row
     hits = np.empty(depth + 1, np.uint64)
     for each in range(len(views)):
         start, stop = _span(spans, rows[each], depth)
@@ -160,43 +199,43 @@ def tally(
         for link in range(start, stop):  # without a branch: most links miss the pool
             hits[found] = link
             found += np.uint64(slots[np.uint32(targets[link])] != 0)
+        its, row = load_four(views, VIEWS * each), rows[each] + 1
         strength = np.float32(3) * views[each, 0] + views[each, 1]
         for hit in range(found):
-            slot, weight = np.uint32(slots[np.uint32(targets[hits[hit]])]), weights[hits[hit]]
-            for view in range(VIEWS):
-                table[slot, view] += views[each, view] * weight
-            stronger = strength * weight > table[slot, VIEWS]
-            causes[slot] = rows[each] if stronger else causes[slot]
-            table[slot, VIEWS] = max(strength * weight, table[slot, VIEWS])
+            slot = np.uint32(slots[np.uint32(targets[hits[hit]])])
+            weight = weights[hits[hit]] if len(weights) else np.float32(1)
+            store(table, VIEWS * slot, load_four(table, VIEWS * slot) + its * weight)
+            bits = np.int64(np.float32(strength * weight).view(np.int32))
+            firsts[slot] = max(firsts[slot], bits << 32 | row)
     for each in range(len(pool)):
-        slots[pool[each]] = 0
-        for view in range(len(out)):
+        slots[pool[each]], causes[each] = 0, np.int32(firsts[each + 1]) - 1
+        for view in range(VIEWS):
             out[view, each] = table[each + 1, view]
-    return causes[1:]
+        if len(out) > VIEWS:
+            out[VIEWS, each] = np.int32(firsts[each + 1] >> 32).view(np.float32)
+    return causes
 
 
 @kernel
 def gather(
     links: Links, pool: Ints, depth: int, marked: Ints, marks: Floats, scratch: Scratch, out: Floats
 ) -> None:
-    """`tally` in reverse: out[v, c] = Σ weight × marks[m, v] over links from pool[c] to marked[m]."""
+    """`tally` reversed: out[v, c] = Σ weight × marks[m, v] over links from pool[c] to marked[m]."""
     spans, targets, weights = links
     slots = scratch.slots
-    table = np.zeros((len(marks) + 1, VIEWS), np.float32)
+    _fetch(links, pool, depth)
+    table, sums = np.zeros((len(marks) + 1, VIEWS), np.float32), np.empty(VIEWS, np.float32)
     for each in range(len(marks)):
         slots[marked[each]] = each + 1
-        for view in range(VIEWS):
-            table[each + 1, view] = marks[each, view]
+        store(table, VIEWS * (each + 1), load_four(marks, VIEWS * each))
     for each in range(len(pool)):
         start, stop = _span(spans, pool[each], depth)
-        a = b = c = d = np.float32(0)
+        so_far = load_four(table, 0)
         for link in range(start, stop):
-            slot, weight = np.uint32(slots[np.uint32(targets[link])]), weights[link]
-            a += weight * table[slot, 0]
-            b += weight * table[slot, 1]
-            c += weight * table[slot, 2]
-            d += weight * table[slot, 3]
-        out[0, each], out[1, each], out[2, each], out[3, each] = a, b, c, d
+            so_far += load_four(table, VIEWS * slots[np.uint32(targets[link])]) * weights[link]
+        store(sums, 0, so_far)
+        for view in range(VIEWS):
+            out[view, each] = sums[view]
     for each in range(len(marks)):
         slots[marked[each]] = 0
 

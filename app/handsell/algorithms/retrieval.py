@@ -24,9 +24,9 @@ from handsell.algorithms.lanes import (
 
 __all__ = ["Index", "build_index", "nearest"]
 
-SMALL = 256  # cells; an index no larger is scanned whole
-FEWEST = 128  # cells, before a larger one may stop
-SETTLED = 0.02  # the share of the best that a last round may bring
+SMALL = 64  # cells; an index no larger is scanned whole
+FEWEST = 128  # cells, or an eighth of them all, before a larger one may stop
+SETTLED = 0.08  # the share of the best that a last round may bring
 OPTIMISM = 2.5  # a cell's promise is its centre's score plus this many spreads
 DIRECT_COST = 3  # of scoring an item by itself, against scanning it in a cell
 SAMPLES, SCATTER = 256, 2654435761  # multiples of this prime fall evenly, in step with no pattern
@@ -35,14 +35,6 @@ EVERYTHING = np.float32(np.inf)
 
 Shorts = NDArray[np.int16]
 Keys = NDArray[np.int64]  # each holds a score and a number, and the best is the smallest
-
-
-def nearest(index: Index, query: Floats, eligible: Mask, count: int) -> Ints:
-    """Up to `count` eligible items, best first. A zero vector is near nothing."""
-    if len(query) != index.vectors.shape[1]:
-        raise ValueError("The query is not as wide as the index.")
-    vectors, items, codes, centres, spreads = index
-    return _nearest(vectors, items, *codes, *centres, spreads, query, eligible, count)
 
 
 @inlined
@@ -218,7 +210,7 @@ def _search(index: Index, shorts: Shorts, eligible: Mask, keep: int, budget: int
         )
         if (
             cells > SMALL
-            and scanned >= FEWEST
+            and scanned >= min(FEWEST, cells // 8)
             and found == keep
             and _score(keys[keep - 1]) >= floor
         ):
@@ -235,20 +227,11 @@ def _search(index: Index, shorts: Shorts, eligible: Mask, keep: int, budget: int
 
 
 @kernel
-def _nearest(
-    vectors: Floats,
-    items: Ints,
-    codes: NDArray[np.int8],
-    scales: Floats,
-    centres: NDArray[np.int8],
-    centre_scales: Floats,
-    spreads: Floats,
-    query: Floats,
-    eligible: Mask,
-    count: int,
-) -> Ints:
-    """Takes the index in pieces, since Numba is slow to tell a tuple's type."""
-    index = Index(vectors, items, Codes(codes, scales), Codes(centres, centre_scales), spreads)
+def nearest(index: Index, query: Floats, eligible: Mask, count: int) -> Ints:
+    """Up to `count` eligible items, best first. A zero vector is near nothing."""
+    vectors, items = index.vectors, index.items
+    if len(query) != vectors.shape[1]:
+        raise ValueError("The query is not as wide as the index.")
     size, squares = min(len(vectors), len(eligible)), 0.0
     for number in query:
         squares += np.float64(number) * number
@@ -262,11 +245,11 @@ def _nearest(
     expected = size * hits // SAMPLES
     keep = count + 8 + count // 8  # bytes can misjudge a close call
     if expected > keep + size**0.75:
-        shorts = np.empty(2 * codes.shape[1], np.int16)
+        shorts = np.empty(2 * index.codes.bytes.shape[1], np.int16)
         shorts[-1] = 0
         for f in range(len(query)):
             shorts[f] = query[f] * (QUERY_LENGTH / np.sqrt(squares))
-        best = _search(index, shorts, eligible, keep, SMALL + expected * DIRECT_COST // CELL)
+        best = _search(index, shorts, eligible, keep, 2 * FEWEST + expected * DIRECT_COST // CELL)
         if len(best):
             return _rank(vectors, best, query, count)
     return _rank(vectors, _listed(eligible, size), query, count)

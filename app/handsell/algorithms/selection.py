@@ -4,6 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from handsell.algorithms.arrays import Floats, Ints, Mask, inlined, kernel
+from handsell.algorithms.vectors import cosine
+
+PLACE = 2**16 - 1  # the bits of a key that hold a place in the pool
 
 
 @kernel
@@ -77,25 +80,10 @@ def rarity(
 
 
 @inlined
-def _cosine(vectors: Floats, a: int, b: int) -> np.float32:
-    if max(a, b) >= len(vectors):
-        return np.float32(0)
-    dot = left = right = np.float32(0)
-    for column in range(vectors.shape[1]):
-        x, y = vectors[np.uint32(a), column], vectors[np.uint32(b), column]
-        dot, left, right = dot + x * y, left + x * x, right + y * y
-    return dot / np.sqrt(left * right + np.float32(1e-30))
-
-
-@kernel
-def closest(vectors: Floats, item: int, others: Ints) -> tuple[int, float]:
-    """Which of the others is most like the item, and their cosine."""
-    best, highest = -1, 0.0
-    for other in others:
-        cosine = _cosine(vectors, item, other)
-        if cosine > highest and other != item:
-            best, highest = other, cosine
-    return best, highest
+def _key(value: float, place: int) -> np.int64:
+    """Orders as the values do, with the earlier place first among equals. Integers, unlike floats,
+    are compared many at a time."""
+    return np.float64(max(value + 1000, 1.0)).view(np.int64) & ~PLACE | ~place & PLACE
 
 
 @kernel
@@ -106,6 +94,7 @@ def pick(
     count: int,
     vectors: Floats,
     diversity: float,
+    ceiling: float,
     eligible: Mask,
     next_in_group: Ints,
 ) -> tuple[Ints, NDArray[np.float64]]:
@@ -113,35 +102,39 @@ def pick(
 
         merit − diversity × (its highest cosine with an item already chosen)
 
-    and strike out its group. Gives places in the pool and those values. A value can only fall, so
-    only an item that might still win is compared with the latest choices.
+    and strike out its group. Gives places in the pool, and as scores the exponentials of those
+    values, up to `ceiling`. A value can only fall, so only an item that might still win is compared
+    with the latest choices.
     """
     taken = np.empty(len(chosen) + count, np.int32)
     for each in range(len(chosen)):
         taken[each] = chosen[each]
     values, compared = merits.copy(), np.zeros(len(pool), np.int32)
-    places, worths = np.empty(count, np.int32), np.empty(count)
+    keys = np.empty(len(pool), np.int64)
+    for each in range(len(pool)):
+        keys[each] = _key(values[each], each)
+    places, scores = np.empty(count, np.int32), np.empty(count)
     picks = 0
     while picks < count:
-        best, highest, size = -1, -np.inf, len(chosen) + picks
-        for each in range(len(pool)):
-            if values[each] > highest:
-                best, highest = each, values[each]
-        if best < 0:
+        leader, size = np.int64(0), len(chosen) + picks
+        for each in range(len(keys)):
+            leader = max(leader, keys[each])
+        if leader == 0:
             break
+        best = ~leader & PLACE
         if not eligible[pool[best]]:
-            values[best] = -np.inf
+            keys[best] = 0
         elif diversity and compared[best] < size:
             for other in range(compared[best], size):
-                cosine = _cosine(vectors, pool[best], taken[other])
-                values[best] = min(values[best], merits[best] - diversity * cosine)
-            compared[best] = size
+                likeness = cosine(vectors, pool[best], taken[other])
+                values[best] = min(values[best], merits[best] - diversity * likeness)
+            compared[best], keys[best] = size, _key(values[best], best)
         else:
-            taken[size], places[picks], worths[picks] = pool[best], best, highest
-            values[best] = -np.inf
+            taken[size], places[picks], keys[best] = pool[best], best, 0
+            scores[picks] = ceiling = min(np.exp(values[best]), ceiling)
             strike(eligible, taken[size : size + 1], next_in_group)
             picks += 1
-    return places[:picks], worths[:picks]
+    return places[:picks], scores[:picks]
 
 
 @kernel

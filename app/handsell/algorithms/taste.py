@@ -14,6 +14,9 @@ from handsell.history import LOW_RATING
 INTERACTION, PURCHASE, RATING = int(Kind.INTERACTION), int(Kind.PURCHASE), int(Kind.RATING)
 IMPRESSION, DISLIKE, RETURN = int(Kind.IMPRESSION), int(Kind.DISLIKE), int(Kind.RETURN)
 
+OBJECTIVES = ("weighted", "zeros", "observed")
+WEIGHTED, _, OBSERVED = range(3)
+
 # The columns of a digest, which has one row an item.
 WEIGHT = 0  # of the taste; negative for a dislike
 AMOUNT = 1  # events, or the sum of their values
@@ -48,17 +51,15 @@ class Taste(NamedTuple):
     times_ignored: Floats
 
 
-def heights(signed: Floats) -> Floats:
-    """The ratings, from 0 to 1, that such weights stand for."""
-    return np.where(signed > 0, signed - 0.25, signed + 1).clip(0, 1)
-
-
-def as_entries(objective: str, signed: Floats, mean_rating: float) -> tuple[Floats, Floats]:
-    """The weights and targets that an objective fits."""
-    if objective == "observed":
-        return np.ones_like(signed), heights(signed) - mean_rating
-    weights = np.ones_like(signed) if objective == "zeros" else np.abs(signed)
-    return weights, (signed > 0).astype(np.float32)
+@kernel
+def as_entries(objective: int, signed: Floats, mean_rating: float) -> tuple[Floats, Floats]:
+    """The weights and targets that an objective fits. Ratings as targets run from 0 to 1."""
+    weights, targets = np.empty(len(signed), np.float32), np.empty(len(signed), np.float32)
+    for each, weight in enumerate(signed):
+        height = min(max(weight - 0.25 if weight > 0 else weight + 1, 0.0), 1.0)
+        weights[each] = abs(weight) if objective == WEIGHTED else 1.0
+        targets[each] = height - mean_rating if objective == OBSERVED else 1.0 * (weight > 0)
+    return weights, targets
 
 
 @kernel
@@ -95,8 +96,8 @@ def digest(events: NDArray[np.void], rules: Rules, slots: Ints) -> tuple[Ints, N
             facts[row, _QUANTITY] += event["quantity"]
             facts[row, _PURCHASES] += 1
             continue
-        facts[row, OWNED] = max(facts[row, OWNED], rules.owns[kind])
-        facts[row, BOUGHT] = max(facts[row, BOUGHT], kind == INTERACTION)
+        facts[row, OWNED] = max(facts[row, OWNED], 1.0 * rules.owns[kind])
+        facts[row, BOUGHT] = max(facts[row, BOUGHT], 1.0 * (kind == INTERACTION))
         if kind == RATING and scale > 0 and not np.isnan(value):
             height = min(max((value - rules.lowest_rating) / scale, 0.0), 1.0)
             facts[row, _RATED] = weight * (height + 0.25 if height >= LOW_RATING else height - 1)
@@ -111,7 +112,7 @@ def digest(events: NDArray[np.void], rules: Rules, slots: Ints) -> tuple[Ints, N
         if facts[row, _PURCHASES]:
             facts[row, WEIGHT] = max(facts[row, WEIGHT], rules.weights[PURCHASE])
             facts[row, AMOUNT] += facts[row, _PURCHASES]
-            facts[row, OWNED] = max(facts[row, OWNED], rules.owns[PURCHASE])
+            facts[row, OWNED] = max(facts[row, OWNED], 1.0 * rules.owns[PURCHASE])
             facts[row, BOUGHT] = 1
         amount = facts[row, AMOUNT]
         if amount != 1:  # a share watched counts in proportion; repeats count less and less

@@ -16,10 +16,9 @@ from handsell.api import logs, openapi, pages
 from handsell.api.limits import Limits
 from handsell.api.metrics import Metrics
 from handsell.api.middleware import Observed
-from handsell.api.problems import problem, refusal
+from handsell.api.problems import problem
 from handsell.api.routes import events, items, lists, meaning, models, operations, visitors
-from handsell.api.routing import Worker
-from handsell.errors import HandsellError
+from handsell.api.routing import Dispatch, Worker
 from handsell.service.engine import Engine
 from handsell.service.recommending import Recommender
 from handsell.settings import Settings
@@ -54,12 +53,15 @@ def create_app(settings: Settings) -> FastAPI:
         redirect_slashes=False,
         separate_input_output_schemas=False,
         swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
-        exception_handlers={HandsellError: _refuse, HTTPException: _misrouted},
+        exception_handlers={HTTPException: _misrouted},
+        # Its spans would quote addresses, which hold user ids and search words.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     app.router.routes[:0] = [*ROUTES, *pages.routes]
     _complete_schema(app)
 
     logging_requests = settings.access_log and settings.log_level in ("debug", "info")
+    app.add_middleware(Dispatch, routes=ROUTES)
     app.add_middleware(Observed, metrics=metrics, log=access_log if logging_requests else None)
     if settings.browser.origins:
         app.add_middleware(
@@ -83,10 +85,6 @@ def _complete_schema(app: FastAPI) -> None:
         return generated
 
     app.openapi = schema  # type: ignore[method-assign]
-
-
-async def _refuse(request: Request, error: HandsellError) -> Response:
-    return refusal(request.scope, error)
 
 
 async def _misrouted(request: Request, error: HTTPException) -> Response:

@@ -36,6 +36,8 @@ class Shape:
             raise Invalid([Fault(field=name, message=_message(error.errors()[0]))]) from None
 
     def of_query(self, query: bytes) -> Any:
+        if not query:
+            return self.of_values({})
         try:
             pairs = parse_qsl(query.decode(), keep_blank_values=True, errors="strict")
         except UnicodeError:
@@ -65,6 +67,8 @@ class Shape:
         try:
             return self._validate(values, context=context)
         except ValidationError as error:
+            if (count := error.error_count()) > 10_000:  # listing them would take long
+                raise BadInput(f"The request has {count:,} faults; /docs has its fields.") from None
             details = error.errors(include_url=False, include_input=False, include_context=False)
             raise Invalid([self._fault(each, values) for each in details[:MAX_FAULTS]]) from None
 

@@ -5,7 +5,8 @@ An endpoint here takes a `Call`, its path's ids, and one `query` or `body`. It r
 a Pydantic model, or plain values in the shape of its `response_model`.
 """
 
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar, get_type_hints
 
@@ -13,14 +14,14 @@ import orjson
 from fastapi import Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict
-from starlette.exceptions import HTTPException
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from handsell.api.credentials import NAMES, OPERATOR, PAGE, Caller, Credential, identify
 from handsell.api.limits import Limits
 from handsell.api.metrics import Metrics
 from handsell.api.parsing import Shape, read_body
-from handsell.errors import Forbidden
+from handsell.api.problems import refusal
+from handsell.errors import Forbidden, HandsellError
 from handsell.service.engine import Engine
 from handsell.service.recommending import Recommender
 
@@ -95,22 +96,23 @@ class Route(APIRoute):
         self._query = Shape(hints.get("query", Nothing), fixed=fixed)
         self._body = Shape(hints.get("body", Nothing))
 
-    def allows(self, method: str) -> bool:
-        return method == self.method or (method, self.method) == ("HEAD", "GET")
-
-    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if not self.allows(scope["method"]):
-            raise HTTPException(405)
+    async def answer(self, scope: Scope, receive: Receive, send: Send) -> None:
         call = Call(scope, receive)
         call.worker = scope["state"]["worker"]
         arguments = {}
-        if self.access:
-            self._admit(call)
-            arguments = await self._arguments(call)
-        reply = await self.endpoint(call, **arguments)
-        if not isinstance(reply, Response):
-            reply = _as_json(reply, self.status_code or 200)
-        await reply(scope, receive, send)
+        try:
+            if self.access:
+                self._admit(call)
+                arguments = await self._arguments(call)
+            reply = await self.endpoint(call, **arguments)
+        except HandsellError as error:
+            reply = refusal(scope, error)
+        if reply is None:
+            reply = Response(status_code=self.status_code or 200)
+        if isinstance(reply, Response):
+            await reply(scope, receive, send)
+        else:
+            await _send_json(reply, self.status_code or 200, send)
 
     def _admit(self, call: Call) -> None:
         engine = call.engine
@@ -125,12 +127,16 @@ class Route(APIRoute):
     async def _arguments(self, call: Call) -> dict[str, Any]:
         encoded = call.scope["path_params"]
         arguments = {name: shape.of_path(name, encoded[name]) for name, shape in self._ids.items()}
-        arguments["query"] = self._query.of_query(call.scope["query_string"])
+        query = self._query.of_query(call.scope["query_string"])
+        if "query" in self._hints:
+            arguments["query"] = query
         if self.takes_body:
             body = await read_body(call)
             call.charge(len(body) // BYTES_PER_CALL)
-            arguments["body"] = self._body.of_body(body, call.caller)
-        return {name: value for name, value in arguments.items() if name in self._hints}
+            fields = self._body.of_body(body, call.caller)
+            if "body" in self._hints:
+                arguments["body"] = fields
+        return arguments
 
 
 class Routes(list[Route]):
@@ -150,14 +156,34 @@ class Routes(list[Route]):
         return register
 
 
-def _as_json(reply: Any, status: int) -> Response:
-    if reply is None:
-        return Response(status_code=status)
+class Dispatch:
+    """Answers for the routes. FastAPI's router gets the rest: pages, docs and wrong addresses."""
+
+    def __init__(self, app: ASGIApp, routes: Sequence[Route]):
+        self._app = app
+        self._routes: defaultdict[str, list[Route]] = defaultdict(list)
+        for route in routes:
+            self._routes[route.method].append(route)
+        self._routes["HEAD"] = self._routes["GET"]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        for route in self._routes.get(scope.get("method", ""), ()):
+            if found := route.path_regex.match(scope["path"].removeprefix(scope["root_path"])):
+                scope["route"], scope["path_params"] = route, found.groupdict()
+                return await route.answer(scope, receive, send)
+        return await self._app(scope, receive, send)
+
+
+async def _send_json(reply: Any, status: int, send: Send) -> None:
     if isinstance(reply, dict):
         body = orjson.dumps(reply, option=orjson.OPT_UTC_Z)
     else:
         body = reply.model_dump_json().encode()
-    response = Response(body, status, media_type="application/json")
-    # Replies are personal, and a shared cache does not know that X-API-Key is a credential.
-    response.raw_headers.append((b"cache-control", b"no-store"))
-    return response
+    headers = [
+        (b"content-length", b"%d" % len(body)),
+        (b"content-type", b"application/json"),
+        # Replies are personal, and a shared cache does not know that X-API-Key is a credential.
+        (b"cache-control", b"no-store"),
+    ]
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    await send({"type": "http.response.body", "body": body})

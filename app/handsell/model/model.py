@@ -7,8 +7,9 @@ from typing import Annotated, Any, NamedTuple, Self, get_type_hints
 import numpy as np
 from numpy.typing import NDArray
 
-from handsell.algorithms.arrays import ByItem, Floats, Ints, ItemKeys
+from handsell.algorithms.arrays import ByItem, Ints, ItemKeys
 from handsell.algorithms.fold_in import Factors
+from handsell.algorithms.knowledge import Visitors
 from handsell.algorithms.links import Links
 from handsell.algorithms.ranker import Ranker
 from handsell.algorithms.retrieval import Index
@@ -20,13 +21,6 @@ FromItems = Annotated[Links, "rows"]
 ToItems = Annotated[Links, "values"]
 Neighbours = Annotated[Links, "rows", "values"]
 
-# The columns of an item's traits. The plain ones come first, then one for each era, hour and day.
-TRAITS = ("known", "popularity", "lately", "very_lately", "just_now", "repeat_rate", "age")
-ERAS = 24  # stretches of the log with as many events each
-FIRST_ERA = len(TRAITS)
-FIRST_HOUR = FIRST_ERA + ERAS
-FIRST_WEEKDAY = FIRST_HOUR + 24
-
 
 class Cooccurrence(NamedTuple):
     """Items in groups, which are visitors or baskets."""
@@ -36,22 +30,14 @@ class Cooccurrence(NamedTuple):
     members: ToItems
 
 
-class Visitors(NamedTuple):
-    """About each group of `by_visitor`."""
-
-    keys: NDArray[np.int64]  # the store's, ascending
-    scale: Floats  # less for one with many items
-    eras: Floats  # of their last event
-
-
 class Arrays(NamedTuple):
     factors: Factors
-    index: Index
+    factor_index: Index
     by_visitor: Cooccurrence
     by_basket: Cooccurrence | None  # None where each visitor's items are their one basket
     after: Neighbours
     before: Neighbours
-    visitors: Visitors
+    visitors: Visitors  # the groups of `by_visitor`
     traits: ByItem
     damping: ByItem  # by which co-occurrence's proposals are scaled
     era_ends: NDArray[np.float64]
@@ -87,7 +73,7 @@ class Model:
         return replace(self, arrays=self.arrays._replace(**parts))
 
     def renumbered(self, keys: Ints) -> Self:
-        """This model for another store, where its item i has keys[i] and its visitors are strangers."""
+        """This model for another store, where item i has keys[i] and its visitors are strangers."""
         keys, visitors = np.asarray(keys, np.int32), self.arrays.visitors
         nobody = np.full(len(visitors.keys), NO_VISITOR, np.int64)
         model = self.with_arrays(visitors=visitors._replace(keys=nobody))

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from handsell.algorithms.features import NAMES
 from handsell.catalog.catalog import Catalog
 from handsell.history import History
 from handsell.model.model import Model
 from handsell.pipeline.context import Context
 from handsell.pipeline.eligibility import obstacle
-from handsell.pipeline.features import NAMES
 from handsell.pipeline.query import Query, Ranking, Reason
 from handsell.pipeline.recommend import Round, recommend
 

@@ -1,10 +1,10 @@
 """The visitors most like one."""
 
+from handsell.algorithms.profile import peers_of
 from handsell.catalog.catalog import Catalog
 from handsell.history import NO_VISITOR, History
 from handsell.model.model import Model
 from handsell.pipeline.context import Context
-from handsell.pipeline.profile import find_peers
 from handsell.pipeline.query import Query
 
 
@@ -13,10 +13,10 @@ def like_minded(
 ) -> list[tuple[int, float]]:
     """Their keys in the store, each with a likeness in which the visitor's twin would have 1."""
     context = Context(model, catalog, history, Query(at=0))
-    if not (model and len(context.taste.items)):
+    if not context.has_profile:
         return []
-    rows, similarities = find_peers(context, context.taste, -1, count + 1)
+    rows, similarities = peers_of(context.knowledge, context.taste, history.visitor, count)
     twin = len(context.taste.items) ** -0.5
-    keys, likenesses = model.arrays.visitors.keys[rows], (similarities / twin).clip(0, 1)
+    keys, likenesses = context.arrays.visitors.keys[rows], (similarities / twin).clip(0, 1)
     found = zip(keys.tolist(), likenesses.tolist(), strict=True)
-    return [peer for peer in found if peer[0] not in (NO_VISITOR, history.visitor)][:count]
+    return [peer for peer in found if peer[0] != NO_VISITOR]

@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from handsell.algorithms.arrays import Ints
+from handsell.algorithms.features import ROW
 from handsell.algorithms.links import shared
-from handsell.algorithms.selection import closest
+from handsell.algorithms.vectors import closest
 from handsell.pipeline.candidates import baskets
 from handsell.pipeline.context import Context, Pool
-from handsell.pipeline.features import ROW
 from handsell.pipeline.query import Reason
 from handsell.schemas import ReasonKind
 
@@ -25,21 +25,11 @@ def always(kind: ReasonKind) -> Reasoner:
 def personal(context: Context, pool: Pool, places: Ints) -> list[Reason]:
     assert pool.features is not None
     assert pool.causes is not None
-    own, peers = pool.features[ROW["own"]], pool.features[ROW["peers"]]
-    reasons = []
-    for place, cause in zip(places.tolist(), pool.causes[places].tolist(), strict=True):
-        if own[place]:
-            reason = Reason("again" if pool.features[ROW["own_bought"], place] else "recent")
-        elif cause >= 0 or (cause := _most_alike(context, int(pool.items[place]))) >= 0:
-            reason = Reason("because_of", cause)
-        elif pool.items[place] in pool.sources.get("interests", ()):
-            reason = Reason("interests")
-        elif peers[place] or pool.items[place] in pool.sources["factors"]:
-            reason = Reason("like_minded")
-        else:
-            reason = Reason("popular" if pool.features[ROW["popular_now"], place] else "filler")
-        reasons.append(reason)
-    return reasons
+    causes, owned = pool.causes[places].tolist(), pool.features[ROW["own"]][places].tolist()
+    return [
+        Reason("because_of", cause) if cause >= 0 and not own else _other(context, pool, place)
+        for place, cause, own in zip(places.tolist(), causes, owned, strict=True)
+    ]
 
 
 def similar(context: Context, pool: Pool, places: Ints) -> list[Reason]:
@@ -61,10 +51,24 @@ def together(context: Context, pool: Pool, places: Ints) -> list[Reason]:
     return [Reason("bought_together", item, count) for item, count in causes]
 
 
+def _other(context: Context, pool: Pool, place: int) -> Reason:
+    """For an item that is the visitor's own, or that is no neighbour of one that is."""
+    assert pool.features is not None
+    item, features = int(pool.items[place]), pool.features[:, place]
+    if features[ROW["own"]]:
+        return Reason("again" if features[ROW["own_bought"]] else "recent")
+    if (cause := _most_alike(context, item)) >= 0:
+        return Reason("because_of", cause)
+    if item in pool.sources.get("interests", ()):
+        return Reason("interests")
+    if features[ROW["peers"]] or item in pool.sources["factors"]:
+        return Reason("like_minded")
+    return Reason("popular" if features[ROW["popular_now"]] else "filler")
+
+
 def _most_alike(context: Context, item: int) -> int:
     """In the history or on the page, by factors or by meaning; -1 if nothing is much alike."""
-    assert context.profile
-    taste, content = context.profile.taste, context.catalog.content
+    taste, content = context.subject, context.catalog.content
     spaces = [context.arrays.factors.items, *([content.vectors] if content else [])]
     found = (closest(vectors, item, taste.items[: len(taste.views)]) for vectors in spaces)
     cause, cosine = max(found, key=lambda pair: pair[1])

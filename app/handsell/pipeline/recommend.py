@@ -1,14 +1,16 @@
 """The pipeline. Every list, whether served, exported or evaluated, comes from `recommend`."""
 
 import time
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from handsell.algorithms.arrays import Floats
 from handsell.algorithms.links import Links, shared
-from handsell.algorithms.selection import closest, look_up
+from handsell.algorithms.profile import peers_of, vector_of
+from handsell.algorithms.selection import look_up
+from handsell.algorithms.vectors import closest
 from handsell.catalog.catalog import Catalog
 from handsell.history import History
 from handsell.model.model import Model
@@ -44,8 +46,9 @@ def recommend(
         while shelf.wanted and len((pool := tier.propose(context)).items):
             scores = tier.score(context, pool)
             moves = reranking.moves(context, pool)
-            shelf.take(pool, sum(moves.values(), scores), partial(tier.reasons, context, pool))
-            personalized |= tier.personal or (query.shelf == "search" and bool(context.profile))
+            merits = reduce(np.add, moves.values(), scores)
+            shelf.take(pool, merits, partial(tier.reasons, context, pool))
+            personalized |= tier.personal or (query.shelf == SEARCH and context.has_profile)
             if trace is not None:
                 trace.append(Round(pool, scores, moves))
 
@@ -62,6 +65,10 @@ def warm_up(model: Model | None, catalog: Catalog) -> None:
             query = Query(at=time.time(), shelf=shelf, items=some[:1], history=some[1:], text="a b")
             query.diversity = query.freshness = query.novelty = 0.5
             recommend(its_model, its_catalog, History(), query)
+    if model:
+        context = Context(model, catalog, History(), Query(at=0, history=np.zeros(1, np.int32)))
+        vector_of(context.knowledge, context.taste)
+        peers_of(context.knowledge, context.taste, -1, 1)
     none, slots = some[:0], np.zeros(1, np.int32)
     look_up(none, none, np.zeros(0, np.float32), slots)
     closest(np.zeros((1, 1), np.float32), 0, none)

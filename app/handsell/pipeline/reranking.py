@@ -1,7 +1,6 @@
 """Re-rankers reorder: dials, boosts and fatigue move scores; pins and caps shape the list."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Hashable
 
 import numpy as np
@@ -62,9 +61,9 @@ class Shelf:
         self.items: list[int] = []
         self.scores: list[float] = []
         self.reasons: list[Reason] = []
-        self._filled: Counter[tuple[str, Hashable]] = Counter()
+        self._filled: dict[tuple[str, Hashable], int] = {}
         self._ceiling = math.inf  # no later round outscores an earlier one
-        # Pins are held from the start, even past the list's end, so that its length changes nothing.
+        # Pins are held from the start, even past the list's end, so its length changes nothing.
         self._pins: dict[int, int] = {}
         for place, item in sorted(self.query.pins.items()):
             if context.eligible[item]:
@@ -87,11 +86,12 @@ class Shelf:
             if here not in openings or not self._take_new(pool, merits):
                 stops = [place - here for place in (*self._pins, *openings) if place > here]
                 count = 1 if self.query.max_per else min([self.wanted, *stops])
-                places, values = self._pick(pool.items, merits, count)
+                places, scores = self._pick(pool.items, merits, count)
                 if not len(places):
                     return
-                scores = np.minimum(np.exp(values), self._ceiling).round(6)
-                self._add(pool.items[places].tolist(), scores.tolist(), reasons_for(places))
+                self._add(
+                    pool.items[places].tolist(), scores.round(6).tolist(), reasons_for(places)
+                )
             self.place_pins()
 
     def place_pins(self, *, all_left: bool = False) -> None:
@@ -115,6 +115,7 @@ class Shelf:
             count,
             vectors,
             diversity,
+            self._ceiling,
             context.eligible,
             catalog.next_in_group,
         )
@@ -155,6 +156,6 @@ class Shelf:
         catalog = self.context.catalog
         for field, most in self.query.max_per.items():
             for label in set(catalog.labels(field, item)):
-                self._filled[field, label] += 1
-                if self._filled[field, label] == most:
+                filled = self._filled[field, label] = self._filled.get((field, label), 0) + 1
+                if filled == most:
                     self.context.eligible[catalog.having(field, label)] = False

@@ -1,15 +1,16 @@
 """Scorers score. Each gives the logarithm of a score, so that re-ranking can add to it."""
 
+from datetime import datetime
+
 import numpy as np
 from numpy.typing import NDArray
 
 from handsell.algorithms.arrays import Floats
+from handsell.algorithms.features import NAMES, ROW, features_of
 from handsell.algorithms.ranker import Ranker
 from handsell.algorithms.selection import log_shares, look_up
 from handsell.pipeline import candidates
 from handsell.pipeline.context import Context, Pool
-from handsell.pipeline.features import NAMES, ROW, describe
-from handsell.pipeline.profile import profile_of
 
 Scores = NDArray[np.float64]
 
@@ -33,6 +34,15 @@ BLEND = _blend(
     own_steps=0.5,
 )
 SURE = 10  # an item with this many visitors is known half by behaviour and half by its text
+
+
+def describe(context: Context, pool: Pool) -> Floats:
+    query = context.query
+    local = datetime.fromtimestamp(query.at, query.zone)
+    pool.features, pool.causes = features_of(
+        context.knowledge, context.profile, pool.items, float(query.at), local.hour, local.weekday()
+    )
+    return pool.features
 
 
 def ranked(context: Context, pool: Pool) -> Scores:
@@ -60,8 +70,7 @@ def likeness(context: Context, pool: Pool) -> Scores:
 def relevance(context: Context, pool: Pool) -> Scores:
     """A search's matches, with near ties settled by the visitor's taste."""
     scores = 4 * _log(pool.strengths)
-    if context.model and len(context.taste.items):
-        context.profile = context.profile or profile_of(context, context.taste)
+    if context.has_profile:
         logits = _ranker(context).score(describe(context, pool))
         scores += 0.4 * np.tanh((logits - logits.max()) / 3)
     return scores
@@ -75,7 +84,7 @@ def suitability(context: Context, pool: Pool) -> Scores:
 
 
 def chance_again(context: Context, pool: Pool) -> Scores:
-    return ranked(context, pool) if context.model else as_proposed(context, pool)
+    return ranked(context, pool) if context.has_profile else as_proposed(context, pool)
 
 
 def as_proposed(context: Context, pool: Pool) -> Scores:

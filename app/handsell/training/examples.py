@@ -10,9 +10,8 @@ from handsell.catalog.catalog import Catalog
 from handsell.model.model import Model
 from handsell.pipeline import candidates, eligibility
 from handsell.pipeline.context import Context
-from handsell.pipeline.features import describe
 from handsell.pipeline.query import Query
-from handsell.pipeline.scoring import BLEND
+from handsell.pipeline.scoring import BLEND, describe
 from handsell.training.measures import Question
 
 LIKELY = 40  # candidates that are always kept; of the unlikely rest, one in

@@ -13,20 +13,20 @@ from handsell.algorithms import cooccurrence, factorizers
 from handsell.algorithms.arrays import Floats, Ints
 from handsell.algorithms.cooccurrence import Groups, Pairing, pair
 from handsell.algorithms.factorizers import Factors, from_item_vectors
+from handsell.algorithms.features import NAMES
+from handsell.algorithms.knowledge import Visitors
 from handsell.algorithms.links import Links
 from handsell.algorithms.retrieval import build_index
-from handsell.algorithms.taste import Rules, as_entries, heights, tastes_of
+from handsell.algorithms.sources import NEXT_ITEMS, TERM_ITEMS
+from handsell.algorithms.taste import OBJECTIVES, OBSERVED, Rules, as_entries, tastes_of
 from handsell.catalog.catalog import Catalog
 from handsell.catalog.popularity import Popularity
 from handsell.history import EventLog
 from handsell.model.manifest import Manifest, Recipe
-from handsell.model.model import Arrays, Cooccurrence, Model, Visitors
-from handsell.pipeline.candidates import TERM_ITEMS
-from handsell.pipeline.features import NAMES
+from handsell.model.model import Arrays, Cooccurrence, Model
 from handsell.training.traits import era_ends, traits_of
 
 NEIGHBOURS = 100
-NEXT_ITEMS = 60
 UNPROVEN = 200
 SWEEPS = 6
 
@@ -53,7 +53,9 @@ class Fitting:
             log.starts, log.events, rules, np.zeros(self.size, np.int32)
         )
         self.tastes = csr_array((signed, items, starts), (len(log.visitors), self.size))
-        self.mean_rating = float(heights(signed).mean()) if len(signed) else 0.0
+        self.mean_rating = (
+            float(as_entries(OBSERVED, signed, 0.0)[1].mean()) if len(signed) else 0.0
+        )
         liked = signed > 0
         self.repeaters = np.bincount(items[liked & (amounts > 1)], minlength=self.size)
         starts = _starts_among(starts, liked)
@@ -71,7 +73,8 @@ class Fitting:
         )
         if not self.tastes.nnz:
             return from_item_vectors(np.zeros((self.size, 1)), **constants)
-        weights, targets = as_entries(recipe.objective, self.tastes.data, self.mean_rating)
+        objective = OBJECTIVES.index(recipe.objective)
+        weights, targets = as_entries(objective, self.tastes.data, self.mean_rating)
         return self.shop.factorize(
             recipe.factorizer,
             csr_array((weights, self.tastes.indices, self.tastes.indptr), self.tastes.shape),
@@ -92,7 +95,7 @@ class Fitting:
         forward = pair(sequences, self.size, times, direction=1)
         arrays = Arrays(
             factors=factors,
-            index=build_index(factors.items, recipe.seed),
+            factor_index=build_index(factors.items, recipe.seed),
             by_visitor=self._cooccurrence(liked, neighbours),
             by_basket=self._cooccurrence(baskets) if baskets else None,
             after=self.shop.neighbours(forward, NEXT_ITEMS),
@@ -132,7 +135,7 @@ class Fitting:
         if model.manifest.settings.model_copy(update=damping) != recipe:
             factors = self.factors(recipe, sweeps)
             model = model.with_arrays(
-                factors=factors, index=build_index(factors.items, recipe.seed)
+                factors=factors, factor_index=build_index(factors.items, recipe.seed)
             )
         manifest = model.manifest.model_copy(update={"settings": recipe})
         return replace(model, manifest=manifest).with_arrays(damping=self.damping(recipe))
@@ -141,12 +144,11 @@ class Fitting:
         return ((1.0 + self.popularity) ** -recipe.popularity_damping).astype(np.float32)
 
     def _cooccurrence(self, groups: Groups, neighbours: Links | None = None) -> Cooccurrence:
-        ones = np.ones(len(groups.items), np.float32)
         pairing = pair(groups, self.size)
         return Cooccurrence(
             neighbours or self.shop.neighbours(pairing, NEIGHBOURS),
-            Links.of(pairing.item_starts, pairing.groups, ones),
-            Links.of(groups.starts, groups.items, ones),
+            Links.of(pairing.item_starts, pairing.groups),
+            Links.of(groups.starts, groups.items),
         )
 
     def _baskets(self) -> Groups | None:

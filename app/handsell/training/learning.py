@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from handsell.algorithms.features import ROW
 from handsell.algorithms.ranker import Example, Ranker, fit_ranker
 from handsell.catalog.catalog import Catalog
 from handsell.history import FIRST_TIMED, EventLog
 from handsell.model.manifest import Recipe
 from handsell.model.model import Model
-from handsell.pipeline.features import ROW
 from handsell.pipeline.query import NO_ITEMS, Query
 from handsell.settings import Training
 from handsell.training.examples import examples

@@ -6,14 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from handsell.algorithms.arrays import Floats, Ints
+from handsell.algorithms.knowledge import ERAS, FIRST_ERA, FIRST_HOUR, FIRST_WEEKDAY, TRAITS
 from handsell.history import FIRST_IN_ORDER, FIRST_TIMED
-from handsell.model.model import ERAS, FIRST_ERA, FIRST_HOUR, FIRST_WEEKDAY, TRAITS
 
-HALF_LIVES = (
-    0.15,
-    0.04,
-    0.01,
-)  # as shares of the log, so that they suit any pace, or only an order
+HALF_LIVES = (0.15, 0.04, 0.01)  # as shares of the log, so that they suit any pace, or a mere order
 DOUBT = 3.0  # events added to what was seen and to what was expected
 
 

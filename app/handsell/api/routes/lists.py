@@ -168,17 +168,19 @@ async def _answer(
     if call.from_browser:
         _confine(call, request, lists)
         visible = frozenset(call.engine.settings.browser.public_fields)
-    started = perf_counter()
+    stages, started = call.worker.metrics.stages, perf_counter()
     snapshot = await call.engine.read(request.user_id, request.session_id)
-    read = perf_counter()
+    stages("history").observe(perf_counter() - started)
+    # Requests that arrive together take each step together, while its code is in the CPU's caches.
+    await asyncio.sleep(0)
+    started = perf_counter()
     if _may_be_slow(snapshot.history, lists):
         loop = asyncio.get_running_loop()
         reply = await loop.run_in_executor(_slow_lane, answer, request, snapshot, visible)
     else:
         reply = answer(request, snapshot, visible)
-    stages = call.worker.metrics.stages
-    stages("history").observe(read - started)
-    stages("ranking").observe(perf_counter() - read)
+    stages("ranking").observe(perf_counter() - started)
+    await asyncio.sleep(0)
     return reply
 
 

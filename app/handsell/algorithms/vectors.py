@@ -1,0 +1,70 @@
+"""Comparing items by the directions of their vectors. An item past the last row has none."""
+
+import numpy as np
+
+from handsell.algorithms.arrays import Floats, Ints, kernel
+from handsell.algorithms.lanes import add_row, dot, prefetch_row
+
+TINY = np.float32(1e-30)
+
+
+@kernel
+def fetch(matrix: Floats, items: Ints) -> None:
+    """Ask memory for all the rows at once."""
+    for item in items:
+        prefetch_row(matrix, item)
+
+
+@kernel
+def directions(vectors: Floats, items: Ints, views: Floats) -> Floats:
+    """For each view, the unit vector towards the items as it weighs them."""
+    fetch(vectors, items[: len(views)])
+    width = vectors.shape[1]
+    sums = np.zeros((views.shape[1], width), np.float32)
+    for each in range(len(views)):
+        item = items[each]
+        if item < len(vectors):
+            length = np.sqrt(dot(vectors, item, vectors, item) + TINY)
+            for view in range(len(sums)):
+                add_row(sums, view, vectors, item, views[each, view] / length)
+    units = np.zeros((len(sums), width), np.float32)
+    for view in range(len(sums)):
+        add_row(
+            units, view, sums, view, np.float32(1) / np.sqrt(dot(sums, view, sums, view) + TINY)
+        )
+    return units
+
+
+@kernel
+def affinities(vectors: Floats, pool: Ints, towards: Floats, visitor: Floats, out: Floats) -> None:
+    """A row of cosines for each of `towards`; then, if `out` has room, one of dot products with
+    `visitor`."""
+    fetch(vectors, pool)
+    alone = visitor[None, :]
+    for each in range(len(pool)):
+        item = pool[each]
+        if item < len(vectors):
+            length = np.sqrt(dot(vectors, item, vectors, item) + TINY)
+            for view in range(len(towards)):
+                out[view, each] = dot(vectors, item, towards, view) / length
+            if len(out) > len(towards):
+                out[len(towards), each] = dot(vectors, item, alone, 0)
+
+
+@kernel
+def cosine(vectors: Floats, a: int, b: int) -> float:
+    if max(a, b) >= len(vectors):
+        return 0.0
+    squares = dot(vectors, a, vectors, a) * dot(vectors, b, vectors, b)
+    return float(dot(vectors, a, vectors, b) / np.sqrt(squares + TINY))
+
+
+@kernel
+def closest(vectors: Floats, item: int, others: Ints) -> tuple[int, float]:
+    """Which of the others is most like the item, and their cosine."""
+    best, highest = -1, 0.0
+    for other in others:
+        likeness = cosine(vectors, item, int(other))
+        if likeness > highest and other != item:
+            best, highest = other, likeness
+    return best, highest

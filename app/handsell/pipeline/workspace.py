@@ -1,0 +1,97 @@
+"""What each thread keeps between requests, so that none allocates a catalogue's worth of memory."""
+
+import threading
+from collections.abc import Collection
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from handsell.algorithms.arrays import Mask
+from handsell.algorithms.held import Held, hold
+from handsell.algorithms.knowledge import Knowledge
+from handsell.algorithms.links import NO_LINKS, Scratch
+from handsell.algorithms.taste import OBJECTIVES, Rules
+from handsell.catalog.catalog import Catalog
+from handsell.model.model import Model
+from handsell.pipeline.query import NO_ITEMS
+
+NEWEST = 1000  # of the items added since training, which are tried against each taste
+
+
+class Memory(NamedTuple):
+    scratch: Scratch
+    eligible: Mask
+    everything: Mask
+
+    @classmethod
+    def of(cls, size: int) -> "Memory":
+        return cls(Scratch.of(size), np.empty(size, np.bool_), np.ones(size, np.bool_))
+
+
+class Workspace:
+    """Good for one model and one snapshot of the catalogue. The next takes over its memory."""
+
+    def __init__(self, model: Model | None, catalog: Catalog, memory: Memory):
+        content, meanings = catalog.content, catalog.meanings
+        size = max(catalog.size, model.widest if model else 0, content.term_count if content else 0)
+        if size > len(memory.eligible):
+            memory = Memory.of(size + size // 8)
+        self.model, self.catalog, self.memory, self.scratch = model, catalog, memory, memory.scratch
+        self.slots = memory.scratch.slots[: catalog.size]
+        self.eligible = memory.eligible[: catalog.size]
+        low, high = meanings.rating_scale or (model.manifest.rating_scale if model else (1, 5))
+        self.rules = Rules(meanings.weights, meanings.owns, float(low), float(high))
+        self.knowledge = _knowledge(model, catalog, memory) if model else None
+
+
+_local = threading.local()
+
+
+def workspace_for(model: Model | None, catalog: Catalog) -> Workspace:
+    last: Workspace | None = getattr(_local, "workspace", None)
+    if not (last and last.model is model and last.catalog is catalog):
+        last = _local.workspace = Workspace(model, catalog, last.memory if last else Memory.of(0))
+    return last
+
+
+def _knowledge(model: Model, catalog: Catalog, memory: Memory) -> Held[Knowledge]:
+    arrays, manifest, content = model.arrays, model.manifest, catalog.content
+    newcomers = content.newcomers[-NEWEST:] if content else NO_ITEMS
+    knowledge = Knowledge(
+        factors=arrays.factors,
+        factor_index=arrays.factor_index,
+        objective=OBJECTIVES.index(manifest.settings.objective),
+        mean_rating=float(manifest.mean_rating),
+        alike=arrays.by_visitor.neighbours,
+        in_basket=arrays.by_basket.neighbours if arrays.by_basket else NO_LINKS,
+        after=arrays.after,
+        before=arrays.before,
+        damping=arrays.damping,
+        owners=arrays.by_visitor.groups,
+        belongings=arrays.by_visitor.members,
+        visitors=arrays.visitors,
+        not_erased=_not_erased(model, catalog.erased),
+        meanings=content.vectors if content else np.zeros((0, 1), np.float32),
+        terms=content.term_links if content else NO_LINKS,
+        by_term=arrays.by_term,
+        new=np.concatenate([newcomers, arrays.unproven]),
+        traits=arrays.traits,
+        era_ends=arrays.era_ends,
+        numbers=catalog.numbers(manifest.number_scales),
+        votes=catalog.popularity.scores,
+        popular=catalog.popularity.popular,
+        scratch=memory.scratch,
+        everything=memory.everything,
+    )
+    return hold(knowledge)
+
+
+_masks: WeakKeyDictionary[Model, tuple[object, Mask]] = WeakKeyDictionary()
+
+
+def _not_erased(model: Model, erased: Collection[int]) -> Mask:
+    known = _masks.get(model)
+    if known is None or known[0] is not erased:
+        known = _masks[model] = erased, ~np.isin(model.arrays.visitors.keys, list(erased))
+    return known[1]
