@@ -5,7 +5,14 @@ from numpy.typing import NDArray
 
 from handsell.algorithms.arrays import Floats, Ints, kernel
 from handsell.algorithms.held import Held
-from handsell.algorithms.knowledge import FIRST_ERA, FIRST_HOUR, FIRST_WEEKDAY, TRAITS, Knowledge
+from handsell.algorithms.knowledge import (
+    FIRST_ERA,
+    FIRST_HOUR,
+    FIRST_WEEKDAY,
+    TRAITS,
+    Knowledge,
+    scaled,
+)
 from handsell.algorithms.links import VIEWS, gather, tally
 from handsell.algorithms.profile import WHOLE_ROW, Profile, depth
 from handsell.algorithms.sources import LAST_ITEMS, NEXT_ITEMS, PEER_ITEMS, VISITS
@@ -55,7 +62,7 @@ def features_of(
     known, profile = knowledge.value, held.value
     taste, terms, peers, scratch = profile.taste, profile.terms, profile.peers, known.scratch
     seen, views, last = taste.items, taste.views, taste.views[:LAST_ITEMS]
-    out, reach = np.zeros((_ROW_COUNT, len(pool)), np.float32), depth(VISITS, taste)
+    out, reach = np.zeros((_ROW_COUNT, len(pool)), np.float32), depth(known, VISITS, taste)
 
     causes = tally(known.alike, seen, views, reach, pool, scratch, out[_ALIKE])
     tally(known.in_basket, seen, views, reach, pool, scratch, out[_BASKET])
@@ -89,7 +96,7 @@ def _back(
         marks[each, 2], marks[each, 3] = alike[each], max(fit[each], np.float32(0))
     for each, view in enumerate(taste.views):
         marks[len(pool) + each, 0], marks[len(pool) + each, 1] = view[0], view[1]
-    gather(known.alike, pool, NEIGHBOURS_BACK, marked, marks, known.scratch, out)
+    gather(known.alike, pool, scaled(known, NEIGHBOURS_BACK), marked, marks, known.scratch, out)
 
 
 @kernel

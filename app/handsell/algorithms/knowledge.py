@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from handsell.algorithms.arrays import Floats, Ints, Mask
+from handsell.algorithms.arrays import Floats, Ints, Mask, inlined
 from handsell.algorithms.fold_in import Factors
 from handsell.algorithms.links import Links, Scratch
 from handsell.algorithms.retrieval import Index
@@ -33,6 +33,7 @@ class Knowledge(NamedTuple):
     factor_index: Index
     objective: int
     mean_rating: float
+    breadth: float  # by which the sources' quotas and depths are multiplied
 
     alike: Links  # from an item to the items that the same visitors have
     in_basket: Links
@@ -58,3 +59,8 @@ class Knowledge(NamedTuple):
 
     scratch: Scratch
     everything: Mask
+
+
+@inlined
+def scaled(known: Knowledge, amount: int) -> int:
+    return int(amount * known.breadth)

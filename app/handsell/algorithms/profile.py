@@ -7,7 +7,7 @@ import numpy as np
 from handsell.algorithms.arrays import Floats, Ints, kernel
 from handsell.algorithms.fold_in import fold_in
 from handsell.algorithms.held import Held
-from handsell.algorithms.knowledge import Knowledge
+from handsell.algorithms.knowledge import Knowledge, scaled
 from handsell.algorithms.links import VIEWS, follow, tally
 from handsell.algorithms.taste import TIME, Taste, as_entries
 from handsell.algorithms.vectors import directions
@@ -42,7 +42,7 @@ def profile_of(knowledge: Held[Knowledge], taste: Taste, visitor: int) -> Held[P
     known = knowledge.value
     era = min(int(np.searchsorted(known.era_ends, taste.facts[0, TIME])), len(known.era_ends) - 1)
     row = _row_of(known, visitor)
-    peers, likeness = _peers(known, taste, row, PEERS)
+    peers, likeness = _peers(known, taste, row, scaled(known, PEERS))
     profile = Profile(
         taste,
         _vector(known, taste),
@@ -69,9 +69,9 @@ def peers_of(
 
 
 @kernel
-def depth(visits: int, taste: Taste) -> int:
+def depth(known: Knowledge, visits: int, taste: Taste) -> int:
     """How far to go down each item's links, so that a long history costs no more."""
-    return max(visits // len(taste.views), 10)
+    return max(scaled(known, visits) // len(taste.views), 10)
 
 
 @kernel
@@ -90,7 +90,8 @@ def _vector(known: Knowledge, taste: Taste) -> Floats:
 @kernel
 def _peers(known: Knowledge, taste: Taste, own_row: int, count: int) -> tuple[Ints, Floats]:
     """The visitors who share most of these items, rare ones above all."""
-    reach, scale, scratch = depth(PEER_VISITS, taste), known.visitors.scale, known.scratch
+    reach = depth(known, PEER_VISITS, taste)
+    scale, scratch = known.visitors.scale, known.scratch
     own = scratch.sums[max(own_row, 0) : own_row + 1]
     own.fill(1)  # as if reached already, so that nobody is their own peer
     peers = follow(

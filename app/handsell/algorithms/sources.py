@@ -4,7 +4,7 @@ import numpy as np
 
 from handsell.algorithms.arrays import Floats, Ints, Mask, kernel
 from handsell.algorithms.held import Held
-from handsell.algorithms.knowledge import Knowledge
+from handsell.algorithms.knowledge import Knowledge, scaled
 from handsell.algorithms.links import VIEWS, Links, follow, strongest
 from handsell.algorithms.profile import Profile, depth
 from handsell.algorithms.retrieval import nearest
@@ -35,10 +35,11 @@ def propose(
     def best(
         links: Links, rows: Ints, strengths: Floats, reach: int, scale: Floats, count: int
     ) -> Ints:
+        count = scaled(known, count)
         return follow(links, rows, strengths, reach, eligible, scale, count, known.scratch)[0]
 
-    reach, leading = depth(VISITS, taste), terms.strengths[:LEADING_TERMS]
-    factors = nearest(known.factor_index, profile.vector, eligible, FACTORS)
+    reach, leading = depth(known, VISITS, taste), terms.strengths[:LEADING_TERMS]
+    factors = nearest(known.factor_index, profile.vector, eligible, scaled(known, FACTORS))
     alike = best(known.alike, taste.items, taste.strengths, reach, known.damping, ALIKE)
     tags = best(known.by_term, terms.rows, leading, TERM_ITEMS, unscaled, TAGS)
     new = _fitting(known, profile, eligible)
@@ -50,7 +51,7 @@ def propose(
             known.belongings, peers.rows, peers.strengths, PEER_ITEMS, unscaled, LIKE_MINDED
         )
         own = first_eligible(taste.items, eligible, OWN)
-        popular = first_eligible(known.popular, eligible, POPULAR)
+        popular = first_eligible(known.popular, eligible, scaled(known, POPULAR))
 
     proposed = np.concatenate((factors, alike, tags, new, following, liked, own, popular))
     sizes = len(factors), len(alike), len(tags), len(new), len(following), len(liked), len(own)

@@ -16,6 +16,7 @@ from handsell.catalog.catalog import Catalog
 from handsell.model.model import Model
 from handsell.pipeline.query import NO_ITEMS
 
+USUAL_FACTORS = 64  # data that earns a model more than these also repays a wider search
 NEWEST = 1000  # of the items added since training, which are tried against each taste
 
 
@@ -63,6 +64,7 @@ def _knowledge(model: Model, catalog: Catalog, memory: Memory) -> Held[Knowledge
         factor_index=arrays.factor_index,
         objective=OBJECTIVES.index(manifest.settings.objective),
         mean_rating=float(manifest.mean_rating),
+        breadth=float(np.clip(np.sqrt(manifest.settings.factors / USUAL_FACTORS), 1, 2)),
         alike=arrays.by_visitor.neighbours,
         in_basket=arrays.by_basket.neighbours if arrays.by_basket else NO_LINKS,
         after=arrays.after,
