@@ -37,3 +37,12 @@ def dense_solve(fixed, weights, goals, penalty):
     fixed = fixed.astype(np.float64)
     system = fixed.T * weights @ fixed + penalty * np.eye(fixed.shape[1])
     return np.linalg.lstsq(system, fixed.T @ (weights * goals))[0]
+
+
+def as_dense(links, width, depth=None):
+    """The matrix of each row's first `depth` links."""
+    dense = np.zeros((len(links.spans), width))
+    for row, (start, stop) in enumerate(links.spans):
+        weights = links.weights[start:stop][:depth] if len(links.weights) else 1
+        dense[row, links.targets[start:stop][:depth]] = weights
+    return dense

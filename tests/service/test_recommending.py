@@ -261,8 +261,16 @@ def test_a_browser_cannot_probe_private_fields_with_words(shop):
     assert ids(shop.ask(PUBLIC, interests="deluxe")) == shop.ids()
 
 
+def test_to_a_browser_an_item_is_unknown_until_it_is_published(shop):
+    shop.put({"item_id": "later", "title": "Teapot", "price": 5, "published_at": "2100-01-01"})
+    probe = {"shelf": "popular", "item_ids": ["later"], "filter": "price < item.price"}
+    assert shop.ids(**probe)
+    reply = shop.ask(PUBLIC, **probe)
+    assert (reply["items"], reply["unknown_item_ids"]) == ([], ["later"])
+
+
 def test_a_reason_gives_a_browser_the_title_only_of_an_item_on_show(shop):
-    shop.put({"item_id": "soon", "title": "Secret teapot kettle", "published_at": "2100-01-01"})
+    shop.put({"item_id": "soon", "title": "Secret teapot kettle", "available": False})
 
     def titles(item_id, visible):
         reply = shop.ask(visible, shelf="similar", item_ids=[item_id], fields=["title"], count=1)

@@ -35,16 +35,20 @@ _OPTIONS: dict[str, Any] = {
 
 def kernel(function: Function) -> Function:
     """Compile a serial kernel. It releases the GIL, so threads can share work by blocks of rows."""
-    return numba.njit(**_OPTIONS)(_stamped(function))
+    compiled = numba.njit(**_OPTIONS)(_stamped(function))
+    typed = compiled.get_call_template
+    # Numba would compile it again for each constant that another kernel passes to it.
+    compiled.get_call_template = lambda args, kws: typed([*map(numba.types.unliteral, args)], kws)
+    return compiled
 
 
 def inlined(function: Function) -> Function:
-    """A step of a hot loop, compiled into its caller."""
+    """A step of a kernel, compiled into its caller."""
     return numba.njit(inline="always", **_OPTIONS)(_stamped(function))
 
 
 def _stamped(function: Function) -> Function:
-    """Numba's cache watches only a kernel's own file, so its name stands for all that it imports."""
+    """Numba's cache watches only a kernel's own file, so put a hash of its imports in its name."""
     function.__qualname__ += f"_{_stamp(function.__module__):x}"
     return function
 

@@ -70,7 +70,7 @@ def _clusters(vectors: Floats, items: Ints, random: np.random.Generator) -> Ints
 
     with blas_on_one_thread():
         for _ in range(ITERATIONS):
-            homes = np.concatenate(on_each(closest, chunks(sample)))
+            homes: Ints = np.concatenate(on_each(closest, chunks(sample)))
             members = np.ones(len(homes), np.float32), (homes, np.arange(len(homes)))
             centres = _unit(csr_array(members, (count, len(homes))) @ sample)
         return np.concatenate(on_each(lambda some: closest(vectors[some]), chunks(items, CHUNK)))

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from handsell.algorithms.arrays import Floats, Ints, kernel
+from handsell.algorithms.arrays import Floats, Ints, inlined, kernel
 from handsell.algorithms.held import Held
 from handsell.algorithms.knowledge import (
     FIRST_ERA,
@@ -85,7 +85,7 @@ def features_of(
     return out, causes
 
 
-@kernel
+@inlined
 def _back(
     known: Knowledge, taste: Taste, pool: Ints, alike: Floats, fit: Floats, out: Floats
 ) -> None:

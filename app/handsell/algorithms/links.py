@@ -34,7 +34,7 @@ class Links(NamedTuple):
 
     @classmethod
     def of(
-        cls, starts: NDArray[np.integer], targets: Ints, weights: Floats = UNWEIGHTED
+        cls, starts: NDArray[np.integer], targets: NDArray[np.integer], weights: Floats = UNWEIGHTED
     ) -> "Links":
         """From the three arrays of a compressed sparse row matrix."""
         spans = np.column_stack([starts[:-1], starts[1:]]).astype(np.int64)
@@ -71,7 +71,7 @@ def _span(spans: NDArray[np.int64], row: int, depth: int) -> tuple[np.uint64, np
 
 @kernel
 def _fetch(links: Links, rows: Ints, depth: int) -> None:
-    """Ask memory for all the rows at once: waiting for each in turn would cost more than the sums."""
+    """Ask memory for all the rows at once: waiting for each would cost more than the sums."""
     spans, targets, weights = links
     for row in rows:
         prefetch(spans, 2 * row)
@@ -95,7 +95,7 @@ def strongest(scores: Floats, count: int) -> Ints:
         ceiling = max(ceiling, bits[place])
         passing += bits[place] > 0
     while passing > room and ceiling - floor > 1:
-        middle, over = np.int32(ceiling - min((ceiling - floor) >> 1, 1 << 25)), np.int32(0)
+        middle, over = np.int32(ceiling - min(int(ceiling - floor) >> 1, 1 << 25)), np.int32(0)
         for place in range(len(bits)):
             over = np.int32(over + (bits[place] > middle))
         if over >= count:

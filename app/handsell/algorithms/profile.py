@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from handsell.algorithms.arrays import Floats, Ints, kernel
+from handsell.algorithms.arrays import Floats, Ints, inlined, kernel
 from handsell.algorithms.fold_in import fold_in
 from handsell.algorithms.held import Held
 from handsell.algorithms.knowledge import Knowledge, scaled
@@ -68,26 +68,26 @@ def peers_of(
     return _peers(knowledge.value, taste, _row_of(knowledge.value, visitor), count)
 
 
-@kernel
+@inlined
 def depth(known: Knowledge, visits: int, taste: Taste) -> int:
     """How far to go down each item's links, so that a long history costs no more."""
     return max(scaled(known, visits) // len(taste.views), 10)
 
 
-@kernel
+@inlined
 def _row_of(known: Knowledge, visitor: int) -> int:
     keys = known.visitors.keys
     row = int(np.searchsorted(keys, visitor))
     return row if visitor >= 0 and row < len(keys) and keys[row] == visitor else -1
 
 
-@kernel
+@inlined
 def _vector(known: Knowledge, taste: Taste) -> Floats:
     weights, targets = as_entries(known.objective, taste.signed, known.mean_rating)
     return fold_in(known.factors, taste.rated, weights, targets)
 
 
-@kernel
+@inlined
 def _peers(known: Knowledge, taste: Taste, own_row: int, count: int) -> tuple[Ints, Floats]:
     """The visitors who share most of these items, rare ones above all."""
     reach = depth(known, PEER_VISITS, taste)
@@ -112,12 +112,12 @@ def _peer_views(peers: Ints, similarities: Floats, eras: Floats, era: int) -> Fl
     return views
 
 
-@kernel
+@inlined
 def _terms(known: Knowledge, taste: Taste) -> Leads:
     links, items, scratch, unscaled = known.terms, taste.items, known.scratch, known.damping[:0]
     terms, strengths = follow(
         links, items, taste.strengths, WHOLE_ROW, known.everything, unscaled, TERMS, scratch
     )
-    views = np.empty((len(terms), VIEWS), np.float32)
-    tally(links, items, taste.views, WHOLE_ROW, terms, scratch, views.T)
-    return Leads(terms, strengths, views)
+    views = np.empty((VIEWS, len(terms)), np.float32)
+    tally(links, items, taste.views, WHOLE_ROW, terms, scratch, views)
+    return Leads(terms, strengths, views.T.copy())

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from handsell.algorithms.arrays import Floats, kernel
-from handsell.algorithms.lanes import LANES, larger, load, repeated, store, total
+from handsell.algorithms.lanes import LANES, dot, larger, load, repeated, store, total
 
 LINEAR = -1e30
 HIDDEN = 2 * LANES
@@ -46,7 +46,7 @@ def _forward(
         raise ValueError("The ranker was trained on other features.")
     count = features.shape[1]
     units, scores = np.empty((count, HIDDEN), np.float32), np.empty(count, np.float32)
-    used = [row for row in range(len(layer)) if layer[row, 0] != 0 or layer[row, 1] != 0]
+    used = [row for row in range(len(layer)) if dot(layer, row, layer, row)]
     for a in range(0, count, 4):
         b, c, d = min(a + 1, count - 1), min(a + 2, count - 1), min(a + 3, count - 1)
         a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = repeated(0)

@@ -31,7 +31,7 @@ OPTIMISM = 2.5  # a cell's promise is its centre's score plus this many spreads
 DIRECT_COST = 3  # of scoring an item by itself, against scanning it in a cell
 SAMPLES, SCATTER = 256, 2654435761  # multiples of this prime fall evenly, in step with no pattern
 QUERY_LENGTH = 32_000  # as int16
-EVERYTHING = np.float32(np.inf)
+EVERYTHING = np.inf
 
 Shorts = NDArray[np.int16]
 Keys = NDArray[np.int64]  # each holds a score and a number, and the best is the smallest
@@ -44,8 +44,8 @@ def _key(score: float, number: int) -> np.int64:
 
 
 @inlined
-def _score(key: int) -> np.float32:
-    return -np.int32(key >> 32 ^ (key >> 63 & 0x7FFFFFFF)).view(np.float32)
+def _score(key: int) -> float:
+    return -float(np.int32(key >> 32 ^ (key >> 63 & 0x7FFFFFFF)).view(np.float32))
 
 
 @inlined
@@ -79,7 +79,7 @@ def _arrange(keys: Keys, size: int, low: int, high: int) -> None:
 def _rank(vectors: Floats, items: Ints, query: Floats, count: int) -> Ints:
     """The best of these items, by exact scores."""
     width, size = len(query), len(items)
-    keys, found = np.empty(size, np.int64), np.int64(0)
+    keys, found = np.empty(size, np.int64), 0
     whole = width - width % LANES
     for place in range(size):
         item = items[place]
@@ -97,7 +97,7 @@ def _rank(vectors: Floats, items: Ints, query: Floats, count: int) -> Ints:
         keys[found] = _key(score, item)
         found += known
     best = np.empty(min(count, found), np.int32)
-    _arrange(keys, found, np.int64(0), len(best))
+    _arrange(keys, found, 0, len(best))
     for place in range(len(best)):
         best[place] = _number(keys[place])
     return best
@@ -194,7 +194,7 @@ def _search(index: Index, shorts: Shorts, eligible: Mask, keep: int, budget: int
         levels[sample] = _key(promises[sample * SCATTER % cells], sample)
 
     keys, chosen = np.empty(2 * keep + CELL, np.int64), np.empty(cells + 1, np.int32)
-    found, scanned, level, ceiling = np.int64(0), 0, 1 + 8 * len(levels) // cells, EVERYTHING
+    found, scanned, level, ceiling = 0, 0, 1 + 8 * len(levels) // cells, EVERYTHING
     while ceiling > -EVERYTHING:
         floor = -EVERYTHING
         if level < len(levels):

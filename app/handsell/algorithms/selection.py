@@ -121,7 +121,7 @@ def pick(
             leader = max(leader, keys[each])
         if leader == 0:
             break
-        best = ~leader & PLACE
+        best = int(~leader & PLACE)
         if not eligible[pool[best]]:
             keys[best] = 0
         elif diversity and compared[best] < size:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from handsell.algorithms.arrays import Floats, Ints, Mask, kernel
+from handsell.algorithms.arrays import Floats, Ints, Mask, inlined, kernel
 from handsell.algorithms.held import Held
 from handsell.algorithms.knowledge import Knowledge, scaled
 from handsell.algorithms.links import VIEWS, Links, follow, strongest
@@ -58,7 +58,7 @@ def propose(
     return distinct(proposed, known.scratch.slots), proposed, (*sizes, len(popular))
 
 
-@kernel
+@inlined
 def _fitting(known: Knowledge, profile: Profile, eligible: Mask) -> Ints:
     """The new items whose text best suits the taste."""
     new = first_eligible(known.new, eligible, len(known.new))

@@ -48,7 +48,7 @@ class Query:
 class Reason(NamedTuple):
     kind: ReasonKind
     item: int | None = None
-    count: int | None = None  # of baskets that hold both items
+    baskets: int | None = None  # that hold both items
 
 
 class Ranking(NamedTuple):

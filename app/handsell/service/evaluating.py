@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from handsell.catalog.catalog import Catalog
 from handsell.catalog.content import Content
@@ -52,16 +51,15 @@ def evaluate(
         raise BadInput(
             f"{test} has no rows to test."
             if test
-            else "There is too little to evaluate: no visitor has events both before and after a cut."
+            else "There is too little to evaluate: no visitor has events on both sides of a cut."
         )
     order = np.random.default_rng(0).permutation
     asked = [exam.asked[each] for each in order(len(exam.asked))]
     baskets = completions([exam.baskets[each] for each in order(len(exam.baskets))], asked[0].at, 0)
     query = Query(at=0, zone=settings.zone, count=count, repeats=repeats)
-    with threadpool_limits(1, "blas"):
-        return Judge(exam.model, exam.catalog, query).evaluate(
-            exam.method, asked, baskets[:BASKETS], settings.dials, curves=curves, progress=progress
-        )
+    return Judge(exam.model, exam.catalog, query).evaluate(
+        exam.method, asked, baskets[:BASKETS], settings.dials, curves=curves, progress=progress
+    )
 
 
 def _held_out(engine: Engine, repeats: bool, progress: Progress) -> Exam:

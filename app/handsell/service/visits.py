@@ -138,7 +138,9 @@ class Visit:
     def _keys(self, ids: Sequence[str], unknown: list[str]) -> Ints:
         keys, key_of = [], self.catalog.key_of
         for item_id in ids:
-            if (key := key_of(item_id)) is None:
+            key = key_of(item_id)
+            # Through filters and likeness, a browser could learn about an item before its time.
+            if key is None or (self.visible is not None and self.catalog.born[key] > self.at):
                 unknown.append(item_id)
             else:
                 keys.append(key)

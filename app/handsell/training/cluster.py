@@ -39,9 +39,11 @@ def connected(address: str, patience: float = PATIENCE) -> Iterator["Client"]:
     """A client of a cluster that has workers, all with this release of Handsell."""
     try:
         from distributed import Client
+        from distributed.comm import resolve_address
     except ImportError as error:
         raise BadInput("--cluster needs Dask: install handsell[dask].") from error
     try:
+        resolve_address(address)  # a client that is given a bad one hangs as it is collected
         client = Client(address, timeout=patience, set_as_default=False, direct_to_workers=True)
     except ValueError as error:
         raise BadInput(f"{address} is not a Dask address such as tcp://host:8786.") from error

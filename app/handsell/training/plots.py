@@ -9,9 +9,10 @@ def bars(measure: str, values: Mapping[str, tuple[float, float]]) -> str:
     marks = []
     for row, (name, (value, margin)) in enumerate(values.items()):
         y, low, high = 18 + 32 * row, max(value - margin, 0), value + margin
+        width = f"{value * scale:.1f}"
         marks += [
             _text(left - 10, y + 4, name, "end"),
-            f'<rect class="s{row}" x="{left}" y="{y - 11}" width="{value * scale:.1f}" height="22"/>',
+            f'<rect class="s{row}" x="{left}" y="{y - 11}" width="{width}" height="22"/>',
             f'<path class="whisker" d="M{left + low * scale:.1f} {y}H{left + high * scale:.1f}"/>',
             _text(left + high * scale + 8, y + 4, f"{measure} {value:.3f}"),
         ]
@@ -51,4 +52,5 @@ def _text(x: float, y: float, words: str, anchor: str = "start") -> str:
 
 
 def _svg(label: str, width: int, height: int, marks: list[str]) -> str:
-    return f'<svg role="img" aria-label="{label}" viewBox="0 0 {width} {height}">{"".join(marks)}</svg>'
+    drawing = "".join(marks)
+    return f'<svg role="img" aria-label="{label}" viewBox="0 0 {width} {height}">{drawing}</svg>'

@@ -78,7 +78,7 @@ def _cut_in_time(
     wanted: int,
     random: np.random.Generator,
 ) -> Split:
-    """A request comes at one of a visitor's moments after the cut, as it would between trainings."""
+    """A request comes at one of a visitor's moments after the cut, as between trainings."""
     held = (moments > start) & (moments <= end) & active
     cases: list[Case] = []
     for row in random.permutation(np.unique(log.rows()[held])):

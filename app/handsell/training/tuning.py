@@ -1,6 +1,7 @@
 """Choosing the matrices' settings on a validation split."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,12 @@ from handsell.settings import Training
 from handsell.training.fitting import Fitting
 from handsell.training.measures import Question, accuracy, replay
 
-TUNED = ("unobserved_weight", "regularization", "factors")
 STEPS = {"unobserved_weight": 3.0, "regularization": 2.5, "factors": 2}
 MOST_TRIALS = 12
 EFFORT = 12_000_000  # events over all trials
 QUESTIONS = 2000
-FEWEST_FACTORS, MOST_FACTORS = 16, 256
+FEWEST_FACTORS, MOST_FACTORS = 16, 512
+ROWS_A_FACTOR = 8  # at least, on the smaller side
 WORTH_DOUBLING = 1.04  # more factors slow every request, so they must earn their place
 DAMPINGS = (-0.3, -0.15, 0.0, 0.15)
 
@@ -31,19 +32,16 @@ def fixed_by(training: Training) -> dict[str, Any]:
 
 def first_guess(fitting: Fitting, training: Training) -> Recipe:
     """Sparser data needs less weight on what was not seen, and smaller data fewer factors."""
-    entries, visitors = max(fitting.tastes.nnz, 1), max(fitting.present.sum(), 1)
-    items = max(np.count_nonzero(fitting.popularity), 1)
-    weight = np.abs(fitting.tastes.data).mean() if fitting.tastes.nnz else 1
-    unobserved = float(weight * min(0.5, 1.5 * np.sqrt(entries / visitors / items)))
+    entries, (visitors, items) = max(fitting.tastes.nnz, 1), _sides(fitting)
+    weight = float(np.abs(fitting.tastes.data).mean()) if fitting.tastes.nnz else 1
     guess = {
         "factors": 64 if min(visitors, items) > 1000 else FEWEST_FACTORS,
-        "unobserved_weight": unobserved,
-    } | fixed_by(training)
-    typical = entries / np.sqrt(visitors * items) + guess["unobserved_weight"] * np.sqrt(
-        visitors * items
+        "unobserved_weight": weight * min(0.5, 1.5 * (entries / visitors / items) ** 0.5),
+    }
+    recipe = Recipe(**guess | fixed_by(training))
+    return Recipe(
+        **guess | {"regularization": 4 * weight / _load(fitting, recipe)} | fixed_by(training)
     )
-    exponent = guess.get("frequency_exponent", 1)
-    return Recipe(**{"regularization": float(weight * 4 / typical**exponent)} | guess)
 
 
 def trials_for(events: int) -> int:
@@ -59,32 +57,58 @@ def tune(
 ) -> Model:
     """Step each setting in turn for as long as the lists improve. Gives the best model found."""
     asked, trials = asked[:QUESTIONS], trials_for(len(fitting.log.events))
+    fixed = fixed_by(training)
 
     def merit(model: Model, shelf: str) -> float:
         lists = replay(model, fitting.catalog, asked, Query(at=0, shelf=shelf, count=50))
         return float(accuracy(lists, asked, 50)["ndcg"].mean())
 
-    def changed(model: Model, **settings: float) -> Model:
-        return fitting.refitted(model, model.manifest.settings.model_copy(update=settings))
-
-    dampened = [changed(model, popularity_damping=damping) for damping in DAMPINGS]
+    recipes = (
+        model.manifest.settings.model_copy(update={"popularity_damping": d}) for d in DAMPINGS
+    )
+    dampened = [fitting.refitted(model, recipe) for recipe in recipes]
     model = max(dampened, key=lambda each: merit(each, "co-occurrence"))
     best, tried = merit(model, "factors"), 0
-    for name in (name for name in TUNED if name not in fixed_by(training)):
+    tunable = ["factors"] if training.factorizer == "svd" else list(STEPS)
+    for name in (name for name in tunable if name not in fixed):
         for step in (STEPS[name], 1 / STEPS[name]):
-            start = model
-            while tried < trials:
-                value, bar = getattr(model.manifest.settings, name) * step, 1.005
-                if name == "factors":
-                    value, bar = int(value), WORTH_DOUBLING if step > 1 else 1
-                    if not FEWEST_FACTORS <= value <= MOST_FACTORS:
-                        break
+            start, bar = model, WORTH_DOUBLING if name == "factors" and step > 1 else 1.005
+            while tried < trials and (recipe := _stepped(fitting, model, name, step, fixed)):
                 tried += 1
                 progress(f"Choosing settings, trial {tried} of at most {trials}")
-                trial = changed(model, **{name: value})
+                trial = fitting.refitted(model, recipe)
                 if (score := merit(trial, "factors")) <= best * bar:
                     break
                 model, best = trial, score
             if model is not start:
                 break
     return model
+
+
+def _stepped(
+    fitting: Fitting, model: Model, name: str, step: float, fixed: Container[str]
+) -> Recipe | None:
+    """One setting times `step`, with a typical row's penalty otherwise kept. None past a limit."""
+    before = model.manifest.settings
+    value = getattr(before, name) * step
+    if name == "factors":
+        value = int(value)
+        if not FEWEST_FACTORS <= value <= min(MOST_FACTORS, min(_sides(fitting)) / ROWS_A_FACTOR):
+            return None
+    recipe = before.model_copy(update={name: value})
+    if "regularization" in fixed:
+        return recipe
+    kept = recipe.regularization * _load(fitting, before) / _load(fitting, recipe)
+    return recipe.model_copy(update={"regularization": kept})
+
+
+def _sides(fitting: Fitting) -> tuple[int, int]:
+    """How many visitors and items have any event."""
+    return max(int(fitting.present.sum()), 1), max(int(np.count_nonzero(fitting.popularity)), 1)
+
+
+def _load(fitting: Fitting, recipe: Recipe) -> float:
+    """What multiplies the regularization of a typical row."""
+    side = math.sqrt(math.prod(_sides(fitting)))
+    weight = max(fitting.tastes.nnz, 1) / side + recipe.unobserved_weight * side
+    return float(weight**recipe.frequency_exponent)
