@@ -5,6 +5,7 @@ from handsell.schemas import Explanation, ExplanationRequest, PageRequest, Searc
 from handsell.service.secrets import rotate_secrets
 from handsell.service.trainer import train_version
 from handsell.settings import load_settings
+from tests import shop as planted
 from tests.service.worlds import ids, opened
 from tests.shop import aisle_of
 
@@ -96,6 +97,11 @@ def test_interests_make_a_newcomers_list_personal(shop, interests):
     reply = shop.ask(interests=interests, count=5)
     assert reply["personalized"]
     assert set(map(aisle_of, ids(reply))) == {"camping"}
+
+
+def test_each_of_several_interests_shows(shop):
+    aisles = {item.split("-")[0] for item in shop.ids(interests=["oolong", "camping"])}
+    assert aisles == {"tea", "camping"}
 
 
 def test_a_plain_count_is_in_order_and_is_its_own_score(shop):
@@ -195,6 +201,22 @@ def test_pins_take_their_places_unless_they_are_ineligible(shop):
     assert shop.ids(shelf="bargains", cursor=first["next_cursor"])[0] == "tea-1"
 
 
+def test_a_new_item_gets_a_share_of_places_but_one_of_the_first_import_does_not(tmp_path):
+    def offered():
+        lists = [shop.ask(user_id=f"u{user}", count=20)["items"] for user in range(0, 120, 6)]
+        return [e["item_id"] for entries in lists for e in entries if e["reason"]["kind"] == "new"]
+
+    unread = {"item_id": "unread", "title": "Oolong teapot", "tags": ["tea"]}
+    with opened(tmp_path) as shop:
+        shop.put(*(item | {"published_at": None} for item in planted.items()), unread)
+        shop.send(*planted.events())
+        train_version(shop.store, shop.engine.settings)
+    with opened(tmp_path) as shop:
+        assert not offered()
+        shop.put(unread | {"item_id": "added"})
+        assert set(offered()) == {"added"}
+
+
 def test_a_boost_lifts_its_items(shop):
     assert set(map(aisle_of, shop.ids(shelf="gardeners"))) == {"garden"}
 
@@ -267,6 +289,8 @@ def test_to_a_browser_an_item_is_unknown_until_it_is_published(shop):
     assert shop.ids(**probe)
     reply = shop.ask(PUBLIC, **probe)
     assert (reply["items"], reply["unknown_item_ids"]) == ([], ["later"])
+    shop.put({"item_id": "later", "title": "Zarzuela teapot", "published_at": "2100-01-01"})
+    assert not shop.call("search", SearchRequest(q="zarzuela"), PUBLIC)["items"]
 
 
 def test_a_reason_gives_a_browser_the_title_only_of_an_item_on_show(shop):

@@ -4,6 +4,7 @@ import psutil
 import pytest
 from filelock import Timeout
 
+from handsell.catalog.catalog import Catalog
 from handsell.items import Item
 from handsell.model.versions import Versions
 from handsell.service.engine import Engine
@@ -85,3 +86,10 @@ def test_an_empty_server_trains_by_itself_and_outlives_a_killed_training(tmp_pat
         status = http.get("/v1/models").json()
         assert status["training"]["reason"] == "there is no model yet"
         assert status["data"]["events"] == status["versions"][0]["counts"]["events"]
+
+
+def test_titles_for_the_items_of_a_model_with_no_text_are_a_reason(served):
+    model, catalog = served
+    textless = model.with_arrays(content=None)
+    assert reason((textless, catalog.replaced(content=None)), 11) == "the items have titles now"
+    assert reason((textless, Catalog.of([{"item_id": "untitled"}])), 11) is None

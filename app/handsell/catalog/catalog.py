@@ -114,6 +114,10 @@ class Catalog:
     def servable(self, at: float) -> Mask:
         return self._memo.recall("servable", self._edition, at, self._servable)
 
+    def hidden(self, at: float) -> Mask:
+        """The items whose very existence a visitor should not be able to infer."""
+        return self._memo.recall("hidden", self._edition, at, self._hidden)
+
     def why_unservable(self, key: int, at: float) -> str | None:
         obstacles = self._obstacles(np.array([key], np.int32), Moment(at))
         return next((reason for reason, holds in obstacles.items() if holds[0]), None)
@@ -167,6 +171,10 @@ class Catalog:
 
     def _servable(self, rows: Rows, moment: Moment) -> Mask:
         return ~np.logical_or.reduce(list(self._obstacles(rows, moment).values()))
+
+    def _hidden(self, rows: Rows, moment: Moment) -> Mask:
+        obstacles = self._obstacles(rows, moment)
+        return obstacles["deleted"] | obstacles["not yet published"]
 
     def _obstacles(self, rows: Rows, moment: Moment) -> dict[str, Mask]:
         published = self.table.dates["published_at"].values[rows]

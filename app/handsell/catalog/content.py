@@ -149,12 +149,15 @@ class Content:
         count: int,
         visible: Collection[str] | None = None,
         popular: Ints = NO_KEYS,
+        hidden: Mask | None = None,
     ) -> tuple[Ints, Floats]:
         """Items and scores from 0 to 1, best first. Words are sought in `visible` fields alone.
 
-        Among many items that match as well, the first of `popular` are preferred.
+        Among many items that match as well, the first of `popular` are preferred. The words of
+        `hidden` items, by default the deleted ones, lead nowhere.
         """
-        return self.searcher.search(self, text, eligible, count, visible, popular)
+        hidden = self.table.absent if hidden is None else hidden
+        return self.searcher.search(self, text, eligible, count, visible, popular, hidden)
 
     def _catch_up(self, catalog: "Catalog", changed: Ints) -> None:
         size = catalog.size

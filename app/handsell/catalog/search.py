@@ -68,6 +68,7 @@ class Searcher:
         count: int,
         visible: Collection[str] | None,
         popular: Ints,
+        hidden: Mask,
     ) -> tuple[Ints, Floats]:
         segments, stale, found = content.segments, content.refolded, words(text)
         slots = _slots(frozenset(content.table.texts if visible is None else visible))
@@ -81,7 +82,7 @@ class Searcher:
 
         # A query means what the items that hold its words mean. This is LSI's fold-in by another
         # road, which also knows words newer than the model and reads no private field.
-        groups, hidden = len(sought) + 2, content.table.absent
+        groups = len(sought) + 2
         meaning, rarity = postings.centroid(segments, stale, runs, groups, content.vectors, hidden)
         runs = runs.take(((runs[:, STOP] - runs[:, START]) * (runs[:, GROUP] > 0)).argsort(), 0)
         if expansion := self._expansion(meaning, sought, groups - 1):

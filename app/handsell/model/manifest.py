@@ -1,6 +1,7 @@
 """What a model says of itself."""
 
 from datetime import UTC, datetime
+from functools import partial
 
 from pydantic import BaseModel, Field
 
@@ -22,7 +23,8 @@ class Recipe(BaseModel, frozen=True):
 
 class Manifest(BaseModel):
     format: int = FORMAT
-    trained_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    trained_at: datetime = Field(default_factory=partial(datetime.now, UTC))
+    first_trained_at: datetime = Field(default_factory=partial(datetime.now, UTC))  # of its line
     store_id: str = ""
     settings: Recipe = Recipe()
     fixed: dict[str, str | int | float] = {}  # those of them that the operator chose

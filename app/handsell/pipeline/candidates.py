@@ -16,6 +16,7 @@ from handsell.pipeline.query import NO_ITEMS
 
 POOL = 100  # candidates in one round from a shelf's only source
 CONTENT, BOOSTED = 30, 30  # and from these, beside other sources
+MOST_INTERESTS = 8  # any further ones are sought together with the last
 ALL = 2**31 - 1
 
 NOTHING = Pool(NO_ITEMS, {})
@@ -33,7 +34,7 @@ def personal(context: Context) -> Pool:
         return NOTHING
 
     if query.text:
-        _add(context, pool, "interests", matches(context).items)
+        _add(context, pool, "interests", interesting(context).items)
     for number, boost in enumerate(query.boosts, 1):
         _add(
             context, pool, f"boost {number}", _nearest(context, eligible & boost.items, BOOSTED)[0]
@@ -78,10 +79,19 @@ def counted(context: Context) -> Pool:
 
 
 def matches(context: Context) -> Pool:
-    content, text = context.catalog.content, context.query.text
-    if not (content and text):
+    """For the words of a search."""
+    return _only("text", *_search(context, context.query.text))
+
+
+def interesting(context: Context) -> Pool:
+    """For the visitor's interests. Each is sought by itself, or the rarest would drown the rest."""
+    interests = [*filter(None, map(str.strip, context.query.text.split(",", MOST_INTERESTS - 1)))]
+    if not interests:
         return NOTHING
-    return _only("text", *content.search(text, context.eligible, POOL, context.query.visible))
+    found, strengths = zip(*(_search(context, words) for words in interests), strict=True)
+    items, places = np.unique(np.concatenate(found), return_inverse=True)
+    shares = np.concatenate([its / its.max(initial=1e-9) for its in strengths]) / len(interests)
+    return _only("text", items, np.bincount(places, shares, len(items)).astype(np.float32))
 
 
 def popular(context: Context) -> Pool:
@@ -152,6 +162,14 @@ def _add_content(context: Context, pool: Pool) -> None:
     if content := context.catalog.content:
         lately = directions(content.vectors, context.subject.items, context.subject.views)[1]
         _add(context, pool, "content", content.nearest(lately, context.eligible, CONTENT))
+
+
+def _search(context: Context, words: str) -> tuple[Ints, Floats]:
+    catalog, query = context.catalog, context.query
+    if not catalog.content:
+        return NO_ITEMS, UNSCALED
+    popular, hidden = catalog.popularity.popular, catalog.hidden(query.at)
+    return catalog.content.search(words, context.eligible, POOL, query.visible, popular, hidden)
 
 
 def _nearest(context: Context, among: Mask, count: int) -> tuple[Ints, Floats]:

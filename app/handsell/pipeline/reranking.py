@@ -53,6 +53,16 @@ def likeness_vectors(model: Model | None, catalog: Catalog) -> Floats:
     return model.arrays.factors.items if model else _NO_VECTORS
 
 
+def _really_new(context: Context, items: Ints) -> Ints:
+    """Those that are young and have no events. An undated item of the first import is not young."""
+    assert context.model
+    catalog, traits, born = context.catalog, context.arrays.traits, context.catalog.born[items]
+    unread = (items >= len(traits)) | (traits[:, 1].take(items, mode="clip") == 0)
+    undated = catalog.table.dates["published_at"].missing(items)
+    backlist = undated & (born < context.model.manifest.first_trained_at.timestamp())
+    return items[unread & ~backlist & (born > context.query.at - NEW_FOR)]
+
+
 class Shelf:
     """The list as it fills. Whatever it takes or rules out stops being eligible."""
 
@@ -134,10 +144,7 @@ class Shelf:
 
     def _take_new(self, pool: Pool, merits: NDArray[np.float64]) -> bool:
         """Give the next place to the best new item that suits the visitor, if there is one."""
-        new, traits = pool.sources["new"], self.context.arrays.traits
-        unread = (new >= len(traits)) | (traits[:, 1].take(new, mode="clip") == 0)
-        new = new[unread & (self.context.catalog.born[new] > self.query.at - NEW_FOR)]
-        among = np.isin(pool.items, new)
+        among = np.isin(pool.items, _really_new(self.context, pool.sources["new"]))
         places, _ = self._pick(pool.items[among], merits[among], 1)
         if len(places):
             self._add(pool.items[among][places].tolist(), self.scores[-1:], [Reason("new")])

@@ -49,7 +49,7 @@ def ranked(context: Context, pool: Pool) -> Scores:
     """Each candidate's share of the visitor's next choices, were those all among the pool."""
     logits = _ranker(context).score(describe(context, pool))
     if context.query.text:
-        interests = candidates.matches(context)
+        interests = candidates.interesting(context)
         logits += 2 * look_up(pool.items, interests.items, interests.strengths, context.slots)
     return log_shares(logits)
 
@@ -79,7 +79,8 @@ def relevance(context: Context, pool: Pool) -> Scores:
 def suitability(context: Context, pool: Pool) -> Scores:
     """Matches for a newcomer's interests, the well-liked among them first."""
     votes = context.catalog.popularity.scores
-    liked = look_up(pool.items, *_votes_among(pool, votes), context.slots)
+    known = pool.items[pool.items < len(votes)]
+    liked = look_up(pool.items, known, votes[known], context.slots)
     return log_shares((4 * _log(pool.strengths) + 0.3 * np.log1p(liked)).astype(np.float32))
 
 
@@ -93,11 +94,6 @@ def as_proposed(context: Context, pool: Pool) -> Scores:
 
 def nothing(context: Context, pool: Pool) -> Scores:
     return _log(np.zeros(len(pool.items), np.float32))
-
-
-def _votes_among(pool: Pool, votes: Floats) -> tuple[NDArray[np.int32], Floats]:
-    known = pool.items[pool.items < len(votes)]
-    return known, votes[known]
 
 
 def _ranker(context: Context) -> Ranker:

@@ -16,7 +16,7 @@ class Tier(NamedTuple):
 
 PERSONAL = Tier(candidates.personal, scoring.ranked, reasons.personal, personal=True)
 INTERESTS = Tier(
-    candidates.matches, scoring.suitability, reasons.always("interests"), personal=True
+    candidates.interesting, scoring.suitability, reasons.always("interests"), personal=True
 )
 POPULAR = Tier(candidates.popular, scoring.as_proposed, reasons.always("popular"))
 FILLER = Tier(candidates.newest, scoring.nothing, reasons.always("filler"))

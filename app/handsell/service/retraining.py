@@ -27,6 +27,7 @@ RESUMED = "the last training was cut short"
 FEWEST_EVENTS = 100
 FEWEST_ITEMS = 10
 MAX_DRIFT = 0.1
+FIRST_REVIEW = 5  # seconds between looks at the data, while there is no model
 
 log = logging.getLogger(__name__)
 
@@ -42,8 +43,14 @@ def reason_to_train(
     outgrown = last is not None and not last.error and new_events > max(1000, before.events)
     if since < timedelta(minutes=rules.pause_minutes) and not outgrown:
         return None
-    if catalog.content and catalog.content.drift > MAX_DRIFT and not (last and last.error):
-        return "new text has drifted from the model's"
+    if model and not (last and last.error):
+        if catalog.content and catalog.content.drift > MAX_DRIFT:
+            return "new text has drifted from the model's"
+        if (
+            not model.content
+            and not catalog.table.texts["title"].missing(slice(catalog.size)).all()
+        ):
+            return "the items have titles now"
     if marks == before:
         return None
     if model is None:
@@ -83,7 +90,7 @@ class Retrainer:
         self._stopping = False
         self._process: subprocess.Popen[bytes] | None = None
         self._review_seconds = min(60, settings.training.pause_minutes * 60)
-        self._next_review = time.monotonic() + self._review_seconds
+        self._next_review = time.monotonic() + min(self._review_seconds, FIRST_REVIEW)
 
     def start(self) -> None:
         self._chore.start()
@@ -118,8 +125,9 @@ class Retrainer:
             return RESUMED
         if time.monotonic() < self._next_review:
             return None
-        self._next_review = time.monotonic() + self._review_seconds
         served = self._current()
+        wait = self._review_seconds if served.model else min(self._review_seconds, FIRST_REVIEW)
+        self._next_review = time.monotonic() + wait
         if why_not_automatic(served.model, self._store, self._settings):
             return None
         marks, now = Marks.of(self._store), datetime.now(UTC)

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from threadpoolctl import threadpool_limits
 
+from handsell.algorithms.dense import blas_on_one_thread
 from handsell.algorithms.factorizers import from_item_vectors
 from handsell.algorithms.links import Links
 from handsell.catalog.catalog import Catalog
@@ -53,6 +53,7 @@ def train(
     tuned_on = previous.manifest.tuned_on if previous and recipe else len(log.events) * lesson.tuned
     learnt = {"scores": lesson.scores, "notes": lesson.notes, "tuned_on": tuned_on}
     learnt["fixed"] = fixed_by(settings.training)
+    learnt["first_trained_at"] = (previous or model).manifest.first_trained_at
     model = replace(model, manifest=model.manifest.model_copy(update=learnt))
     return model.with_arrays(ranker=lesson.ranker, repeat_ranker=lesson.repeat_ranker)
 
@@ -93,7 +94,7 @@ def _workshop(
             elsewhere["factorize"] = partial(dask_cluster.factorize, client)
         space = fit_content(catalog, settings.training.seed)
         catalog = catalog.replaced(content=Content(space, catalog) if space else None)
-        stack.enter_context(threadpool_limits(1, "blas"))
+        stack.enter_context(blas_on_one_thread())
         yield Workshop(catalog, settings.zone, catalog.meanings.scale_of(log.events), **elsewhere)
 
 
