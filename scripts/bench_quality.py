@@ -8,17 +8,14 @@ Each set is a folder with train.csv.gz, test.csv.gz and perhaps items.csv.gz.
 import csv
 import gzip
 import json
-import os
-import subprocess
 import tempfile
-import time
 from collections import Counter, defaultdict
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import typer
-from loadtest import HANDSELL, variables
+from loadtest import handsell
 from rich import print
 from rich.table import Table
 
@@ -42,20 +39,9 @@ SETS = {
 MEASURES = "recall", "ndcg", "hit_rate", "mrr", "coverage", "bestsellers", "diversity"
 
 
-def handsell(home: Path, *arguments: Any) -> tuple[str, float]:
-    """What the command printed, and its peak memory in GiB."""
-    command = [HANDSELL, *map(str, arguments)]
-    with subprocess.Popen(command, env=variables(home), stdout=subprocess.PIPE, text=True) as run:
-        output = run.stdout.read()
-        _, status, usage = os.wait4(run.pid, 0)
-    if status:
-        raise typer.Exit(1)
-    return output, usage.ru_maxrss / 2**20
-
-
 def evaluated(home: Path, test: Path, protocol: Protocol) -> Table:
     options = "--test", test, "--count", protocol.count, *["--repeats"] * protocol.repeats
-    result = json.loads(handsell(home, "evaluate", "--json", *options)[0])
+    result = json.loads(handsell(home, "evaluate", "--json", *options).output)
     caption = f"{result['requests']:,} requests, candidate recall {result['candidate_recall']:.2f}"
     table = Table(f"{test.parent.name}/{test.name}", *MEASURES, caption=caption)
     for system, figures in result["systems"].items():
@@ -95,9 +81,8 @@ def main(folder: Path, sets: Annotated[list[str] | None, typer.Argument()] = Non
             if (items := folder / name / "items.csv.gz").exists():
                 handsell(home, "import", "items", items)
             handsell(home, "import", "events", train, *["--ordered"] * protocol.ordered)
-            began = time.perf_counter()
-            report, memory = handsell(home, "train")
-            print(f"{report}Trained in {time.perf_counter() - began:.0f} s and {memory:.2f} GiB.")
+            report, seconds, memory = handsell(home, "train")
+            print(f"{report}The command took {seconds:.0f} s and {memory:.2f} GiB.")
             print(evaluated(home, folder / name / "test.csv.gz", protocol))
             if (again := folder / name / "test-with-repeats.csv.gz").exists():
                 print(evaluated(home, again, protocol._replace(repeats=True)))

@@ -1,5 +1,6 @@
 """What the HTTP benchmarks share: prepared homes, a server on one core, and wrk on another."""
 
+import json
 import os
 import shutil
 import socket
@@ -16,6 +17,7 @@ import generated
 import httpx
 
 KEY = "benchmark"
+COSTS = "costs.json"  # in a prepared home: the seconds and GiB of each step
 FACTORS = 64
 HANDSELL = str(Path(sys.executable).with_name("handsell"))
 SERVER_CORE, CLIENT_CORE = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
@@ -46,6 +48,12 @@ class Shop(NamedTuple):
         return f'function request() return wrk.format("GET", {path}) end'
 
 
+class Ran(NamedTuple):
+    output: str
+    seconds: float
+    gib: float  # at its peak
+
+
 class Served(NamedTuple):
     url: str
     pid: int
@@ -63,16 +71,18 @@ class Load(NamedTuple):
 
 def prepare(work: Path, items: int) -> Shop:
     """Generate, import and train, unless an earlier run did. Delete the folder to start afresh."""
-    events = max(50 * min(items, 10_000), 10 * items)
+    events = max(50 * min(items, 10_000), 20 * items)
     shop = Shop(work.absolute() / f"items-{items}", items, events)
-    if not (done := shop.home / "prepared").exists():
+    if not (done := shop.home / COSTS).exists():
         print(f"Preparing {items:,} items and {events:,} events in {shop.home}", file=sys.stderr)
         shutil.rmtree(shop.home, ignore_errors=True)
         generated.write(shop.home, items, events)
-        handsell(shop.home, "import", "items", str(shop.home / "items.csv"))
-        handsell(shop.home, "import", "events", str(shop.home / "events.csv"))
-        handsell(shop.home, "train", "--factors", str(FACTORS))
-        done.touch()
+        costs = {
+            f"import {rows}": handsell(shop.home, "import", rows, shop.home / f"{rows}.csv")
+            for rows in ("items", "events")
+        }
+        costs["train"] = handsell(shop.home, "train", "--factors", FACTORS)
+        done.write_text(json.dumps({step: (ran.seconds, ran.gib) for step, ran in costs.items()}))
     return shop
 
 
@@ -85,9 +95,14 @@ def scratch_copy(shop: Shop) -> Iterator[Shop]:
         yield shop._replace(home=Path(folder))
 
 
-def handsell(home: Path, *arguments: str, **more: str) -> None:
-    environment = variables(home) | more
-    subprocess.run([HANDSELL, *arguments], env=environment, stdout=sys.stderr, check=True)
+def handsell(home: Path, *arguments: object, **more: str) -> Ran:
+    command, began = [HANDSELL, *map(str, arguments)], time.perf_counter()
+    with subprocess.Popen(command, env=variables(home) | more, stdout=subprocess.PIPE) as process:
+        output = process.stdout.read().decode()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{' '.join(command)} failed.")
+    return Ran(output, time.perf_counter() - began, usage.ru_maxrss / 2**20)
 
 
 @contextmanager
