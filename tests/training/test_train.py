@@ -1,3 +1,6 @@
+import gc
+import weakref
+
 import numpy as np
 import pytest
 
@@ -116,3 +119,12 @@ def test_tiny_data_trains_says_that_it_blends_and_gives_no_nan(users, items, siz
 def test_an_empty_store_is_told_what_it_lacks():
     with pytest.raises(BadInput, match="no events and no items"):
         Trained(log_of([], [], 0), 0)
+
+
+def test_a_thread_that_served_a_model_does_not_keep_it_in_memory():
+    shop = Trained(log_of([0, 0, 1], [0, 1, 1], START), 3)
+    shop.ask(history=[0])
+    traits = weakref.ref(shop.model.arrays.traits)
+    del shop
+    gc.collect()
+    assert traits() is None

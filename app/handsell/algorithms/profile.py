@@ -14,7 +14,7 @@ from handsell.algorithms.vectors import directions
 
 PEERS = 25
 PEER_VISITS = 1500  # links followed to find them, however long the history
-TERMS = 64
+TERMS = 128
 WHOLE_ROW = 64  # of an item's terms
 
 
@@ -116,7 +116,14 @@ def _peer_views(peers: Ints, similarities: Floats, eras: Floats, era: int) -> Fl
 def _terms(known: Knowledge, taste: Taste) -> Leads:
     links, items, scratch, unscaled = known.terms, taste.items, known.scratch, known.damping[:0]
     terms, strengths = follow(
-        links, items, taste.strengths, WHOLE_ROW, known.everything, unscaled, TERMS, scratch
+        links,
+        items,
+        taste.strengths,
+        WHOLE_ROW,
+        known.everything,
+        unscaled,
+        scaled(known, TERMS),
+        scratch,
     )
     views = np.empty((VIEWS, len(terms)), np.float32)
     tally(links, items, taste.views, WHOLE_ROW, terms, scratch, views)

@@ -31,29 +31,37 @@ class Memory(NamedTuple):
 
 
 class Workspace:
-    """Good for one model and one snapshot of the catalogue. The next takes over its memory."""
+    """Good for one model and one snapshot of the catalogue."""
 
-    def __init__(self, model: Model | None, catalog: Catalog, memory: Memory):
+    def __init__(self, model: Model | None, catalog: Catalog):
         content, meanings = catalog.content, catalog.meanings
         size = max(catalog.size, model.widest if model else 0, content.term_count if content else 0)
-        if size > len(memory.eligible):
-            memory = Memory.of(size + size // 8)
-        self.model, self.catalog, self.memory, self.scratch = model, catalog, memory, memory.scratch
-        self.slots = memory.scratch.slots[: catalog.size]
-        self.eligible = memory.eligible[: catalog.size]
+        if size > len(_thread.memory.eligible):
+            _thread.memory = Memory.of(size + size // 8)
+        self.catalog, self.scratch = catalog, _thread.memory.scratch
+        self.slots = self.scratch.slots[: catalog.size]
+        self.eligible = _thread.memory.eligible[: catalog.size]
         low, high = meanings.rating_scale or (model.manifest.rating_scale if model else (1, 5))
         self.rules = Rules(meanings.weights, meanings.owns, float(low), float(high))
-        self.knowledge = _knowledge(model, catalog, memory) if model else None
+        self.knowledge = _knowledge(model, catalog, _thread.memory) if model else None
 
 
-_local = threading.local()
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.memory = Memory.of(0)
+        self.workspaces = WeakKeyDictionary[Model, Workspace]()  # so that an old model is let go
+
+
+_thread = _Thread()
 
 
 def workspace_for(model: Model | None, catalog: Catalog) -> Workspace:
-    last: Workspace | None = getattr(_local, "workspace", None)
-    if not (last and last.model is model and last.catalog is catalog):
-        last = _local.workspace = Workspace(model, catalog, last.memory if last else Memory.of(0))
-    return last
+    if model is None:
+        return Workspace(None, catalog)
+    workspace = _thread.workspaces.get(model)
+    if workspace is None or workspace.catalog is not catalog:
+        workspace = _thread.workspaces[model] = Workspace(model, catalog)
+    return workspace
 
 
 def _knowledge(model: Model, catalog: Catalog, memory: Memory) -> Held[Knowledge]:

@@ -92,6 +92,11 @@ class Fitting:
         sequences = Groups(_starts_among(log.starts, self.stands), items)
         ends, baskets = era_ends(times), self._baskets()
         last_times = times[sequences.starts[1:][self.present] - 1]
+        # These two need much memory for a moment, so they come before the large arrays.
+        traits = traits_of(
+            items, times, self.popularity, self.repeaters, catalog.born, ends, self.shop.zone
+        )
+        by_term = self._by_term()
         forward = pair(sequences, self.size, times, direction=1)
         arrays = Arrays(
             factors=factors,
@@ -105,14 +110,12 @@ class Fitting:
                 (np.diff(liked.starts) ** -0.5).astype(np.float32),
                 np.searchsorted(ends, last_times).astype(np.float32),
             ),
-            traits=traits_of(
-                items, times, self.popularity, self.repeaters, catalog.born, ends, self.shop.zone
-            ),
+            traits=traits,
             damping=self.damping(recipe),
             era_ends=ends,
             unproven=catalog.newest[self.popularity[catalog.newest] == 0][:UNPROVEN],
             content=catalog.content.space if catalog.content else None,
-            by_term=self._by_term(),
+            by_term=by_term,
         )
         manifest = Manifest(
             settings=recipe,
