@@ -1,9 +1,9 @@
 """Requests for lists, and the replies, as the API takes and gives them."""
 
-from datetime import date
+from datetime import date, datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from handsell.events import Id, Time
 from handsell.shelves import Base, Dial, Dials, Filter, Goal, Rules, Text
@@ -37,6 +37,12 @@ def _example(**fields: Any) -> ConfigDict:
     return ConfigDict(extra="forbid", json_schema_extra={"examples": [fields]})
 
 
+def _within_reason(moment: datetime) -> datetime:
+    if not 1970 < moment.year < 3000:
+        raise ValueError("the year must be from 1971 to 2999")
+    return moment
+
+
 class Visitor(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -47,7 +53,7 @@ class Visitor(BaseModel):
     history: Ids | None = Field(
         None, description="Item ids, oldest first, taken as interactions after the stored events."
     )
-    at: Time | None = Field(
+    at: Annotated[Time, AfterValidator(_within_reason)] | None = Field(
         None, description="The moment of the request, by default now. Needs the secret key."
     )
 

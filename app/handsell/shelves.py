@@ -37,7 +37,7 @@ class _Table(BaseModel):
 class Dials(_Table):
     """The re-ranking of a shelf whose settings and request say nothing of it."""
 
-    diversity: Dial = 0.15
+    diversity: Dial = 0.1
     freshness: Dial = 0.1
     novelty: Dial = 0.1
     new_item_share: Dial = 0.05

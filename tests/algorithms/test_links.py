@@ -81,7 +81,7 @@ def test_gather(random, scratch):
     np.testing.assert_allclose(out.T, padded(links)[pool][:, marked] @ marks, rtol=1e-5)
 
 
-def test_shared(random):
+def test_shared(random, scratch):
     links = random_links(random, weighted=False)
-    rows, others, dense = some(random, 30, ROWS), some(random, 30, ROWS), as_dense(links, TARGETS)
-    assert shared(links, rows, others).tolist() == (dense @ dense.T)[rows, others].tolist()
+    others, dense = some(random, 30, ROWS), as_dense(links, TARGETS)
+    assert shared(links, 7, others, scratch.slots).tolist() == (dense[others] @ dense[7]).tolist()

@@ -32,6 +32,7 @@ def problem(reply, status):
         ("recommendations", {"user_id": "a\x00b"}, "user_id"),
         ("recommendations", {"interests": [["nested"]]}, "interests"),
         ("recommendations", {"at": 1e300}, "at"),
+        ("recommendations", {"user_id": "u1", "at": "9999-12-31T23:59:59-12:00"}, "at"),
         ("recommendations", {"cursor": "damaged"}, "cursor"),
         ("recommendations", {"shelf": "popular", "measure": "count"}, "measure"),
         ("pages", {"shelves": [{}] * 21}, "shelves"),

@@ -5,6 +5,9 @@ import pytest
 from typer.testing import CliRunner
 
 from handsell.cli import app
+from handsell.events import Event
+from handsell.service.home import open_store
+from handsell.settings import load_settings
 from tests.running import environment, run
 from tests.service.worlds import opened
 
@@ -56,3 +59,33 @@ def test_a_test_file_scores_the_lists_that_are_served(home):
 )
 def test_what_is_missing_is_named(tmp_path, options, message):
     assert message in run(tmp_path, "evaluate", *options, ok=False).stderr
+
+
+def imported(home, rows):
+    with open_store(load_settings(home=home)) as store:
+        store.add_events([[Event(**row) for row in rows]])
+    return home
+
+
+@pytest.mark.parametrize("timed", [True, False])
+def test_orders_of_guests_who_never_return_test_together_alone(tmp_path, timed):
+    rows = [
+        {"session_id": f"s{order}", "order_id": f"o{order}", "item_id": order % 30 * 2 + line}
+        | ({"timestamp": 1_700_000_000 + 60 * order} if timed else {})
+        for order in range(400)
+        for line in range(2)
+    ]
+    printed = evaluate(imported(tmp_path, rows), "--report", tmp_path / "report.html")
+    assert "only `together`" in printed
+    assert re.search(r"together +1\.0000", printed)
+
+
+def test_freshness_cannot_tell_which_unseen_item_is_about_to_be_chosen(tmp_path):
+    rows = [{"user_id": user, "item_id": f"old{n}"} for n in range(5) for user in range(400)]
+    rows += [{"user_id": user, "item_id": f"unseen{user}"} for user in range(120)]
+    home = imported(
+        tmp_path, [row | {"timestamp": 1_700_000_000 + 3600 * n} for n, row in enumerate(rows)]
+    )
+    result = json.loads(evaluate(home, "--json", "--report", home / "report.html"))
+    assert result["requests"] > 100
+    assert max(point["hit_rate"] for point in result["dials"]["freshness"]) < 0.15

@@ -6,6 +6,7 @@ import pytest
 
 from handsell.errors import BadInput
 from handsell.history import FIRST_IN_ORDER, NO_ORDER
+from handsell.pipeline.peers import like_minded
 from handsell.pipeline.query import Query
 from handsell.shelves import BUILT_IN_SHELVES
 from handsell.training.measures import accuracy, questions, replay
@@ -128,3 +129,11 @@ def test_a_thread_that_served_a_model_does_not_keep_it_in_memory():
     del shop
     gc.collect()
     assert traits() is None
+
+
+def test_a_twin_is_the_most_like_minded_however_many_came_later():
+    random = np.random.default_rng(0)
+    rows = [np.arange(100)] * 2 + [random.permutation(200)[:60] for _ in range(400)]
+    log = log_of(np.repeat(np.arange(402), [*map(len, rows)]), np.concatenate(rows), NO_ORDER)
+    shop = Trained(log, 200, factors=16, unobserved_weight=0.1, regularization=0.01)
+    assert like_minded(shop.model, shop.catalog, log.history(0), 1) == [(1, pytest.approx(1, 1e-3))]

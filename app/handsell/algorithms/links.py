@@ -241,20 +241,19 @@ def gather(
 
 
 @kernel
-def shared(links: Links, rows: Ints, others: Ints) -> Ints:
-    """For each pair of rows, how many targets they share. Each row's targets must descend."""
+def shared(links: Links, row: int, others: Ints, slots: Ints) -> Ints:
+    """How many targets the row shares with each of the others. `slots` is left zeroed."""
     spans, targets, _ = links
-    counts = np.zeros(len(rows), np.int32)
-    for each in range(len(rows)):
-        a, a_stop = _span(spans, rows[each], len(targets))
-        b, b_stop = _span(spans, others[each], len(targets))
-        if a_stop - a > b_stop - b:
-            a, a_stop, b, b_stop = b, b_stop, a, a_stop
-        low = np.int64(b)
-        for link in range(a, a_stop):
-            high = np.int64(b_stop)
-            while low < high:
-                middle = (low + high) >> 1
-                low, high = (middle + 1, high) if targets[middle] > targets[link] else (low, middle)
-            counts[each] += low < b_stop and targets[low] == targets[link]
+    counts = np.zeros(len(others), np.int32)
+    start, stop = _span(spans, row, len(targets))
+    for link in range(start, stop):
+        slots[np.uint32(targets[link])] = 1
+    for each, other in enumerate(others):
+        first, last = _span(spans, other, len(targets))
+        count = 0
+        for link in range(first, last):
+            count += slots[np.uint32(targets[link])]
+        counts[each] = count
+    for link in range(start, stop):
+        slots[np.uint32(targets[link])] = 0
     return counts

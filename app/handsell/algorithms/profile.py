@@ -42,7 +42,7 @@ def profile_of(knowledge: Held[Knowledge], taste: Taste, visitor: int) -> Held[P
     known = knowledge.value
     era = min(int(np.searchsorted(known.era_ends, taste.facts[0, TIME])), len(known.era_ends) - 1)
     row = _row_of(known, visitor)
-    peers, likeness = _peers(known, taste, row, scaled(known, PEERS))
+    peers, likeness = _peers(known, taste, row, PEER_VISITS, scaled(known, PEERS))
     profile = Profile(
         taste,
         _vector(known, taste),
@@ -65,7 +65,9 @@ def vector_of(knowledge: Held[Knowledge], taste: Taste) -> Floats:
 def peers_of(
     knowledge: Held[Knowledge], taste: Taste, visitor: int, count: int
 ) -> tuple[Ints, Floats]:
-    return _peers(knowledge.value, taste, _row_of(knowledge.value, visitor), count)
+    """As a profile's, but sought among far more visitors."""
+    known = knowledge.value
+    return _peers(known, taste, _row_of(known, visitor), 1000 * PEER_VISITS, count)
 
 
 @inlined
@@ -88,9 +90,11 @@ def _vector(known: Knowledge, taste: Taste) -> Floats:
 
 
 @inlined
-def _peers(known: Knowledge, taste: Taste, own_row: int, count: int) -> tuple[Ints, Floats]:
-    """The visitors who share most of these items, rare ones above all."""
-    reach = depth(known, PEER_VISITS, taste)
+def _peers(
+    known: Knowledge, taste: Taste, own_row: int, visits: int, count: int
+) -> tuple[Ints, Floats]:
+    """Of each item's newest visitors, those who share most of these items."""
+    reach = depth(known, visits, taste)
     scale, scratch = known.visitors.scale, known.scratch
     own = scratch.sums[max(own_row, 0) : own_row + 1]
     own.fill(1)  # as if reached already, so that nobody is their own peer

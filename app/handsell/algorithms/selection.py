@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from handsell.algorithms.arrays import Floats, Ints, Mask, inlined, kernel
+from handsell.algorithms.arrays import Doubles, Floats, Ints, Mask, inlined, kernel
 from handsell.algorithms.vectors import cosine
 
 PLACE = 2**16 - 1  # the bits of a key that hold a place in the pool
@@ -63,11 +63,10 @@ def look_up(items: Ints, keys: Ints, values: Floats, slots: Ints) -> Floats:
 @kernel
 def rarity(
     items: Ints, amounts: NDArray[np.floating], origin: float, unit: float, most: float
-) -> Floats:
+) -> Doubles:
     """From 0 for the item whose amount is furthest from `origin` to `most` for the nearest, on a
     logarithmic scale. An item whose amount is NaN gets 0; one past the end is at the origin."""
-    levels = np.empty(len(items), np.float32)
-    low, high = np.float32(np.inf), np.float32(-np.inf)
+    levels, low, high = np.empty(len(items)), np.inf, -np.inf
     for each in range(len(items)):
         amount = abs(amounts[items[each]] - origin) / unit if items[each] < len(amounts) else 0.0
         levels[each] = level = np.log(np.float32(1 + amount))
@@ -81,15 +80,17 @@ def rarity(
 
 @inlined
 def _key(value: float, place: int) -> np.int64:
-    """Orders as the values do, with the earlier place first among equals. Integers, unlike floats,
-    are compared many at a time."""
-    return np.float64(max(value + 1000, 1.0)).view(np.int64) & ~PLACE | ~place & PLACE
+    """Orders as the values do, with NaN last and the earlier place first among equals. Integers,
+    unlike floats, are compared many at a time."""
+    return (
+        np.float64(value + 1000 if value > -999 else 1.0).view(np.int64) & ~PLACE | ~place & PLACE
+    )
 
 
 @kernel
 def pick(
     pool: Ints,
-    merits: NDArray[np.float64],
+    merits: Doubles,
     chosen: Ints,
     count: int,
     vectors: Floats,
@@ -97,7 +98,7 @@ def pick(
     ceiling: float,
     eligible: Mask,
     next_in_group: Ints,
-) -> tuple[Ints, NDArray[np.float64]]:
+) -> tuple[Ints, Doubles]:
     """Maximal marginal relevance: up to `count` times, take the eligible item with the highest
 
         merit − diversity × (its highest cosine with an item already chosen)
@@ -138,7 +139,7 @@ def pick(
 
 
 @kernel
-def log_shares(logits: Floats) -> NDArray[np.float64]:
+def log_shares(logits: Floats) -> Doubles:
     """The logarithm of the softmax."""
     top, total, shares = np.float32(-np.inf), np.float32(0), np.empty(len(logits))
     for logit in logits:

@@ -12,7 +12,7 @@ from handsell.algorithms.selection import distinct, first_eligible
 from handsell.algorithms.vectors import affinities
 
 SOURCES = ("factors", "co-occurrence", "tags", "new", "next", "like-minded", "own", "popular")
-FACTORS, ALIKE, TAGS, NEW, NEXT, LIKE_MINDED, OWN, POPULAR = 56, 56, 20, 8, 56, 30, 60, 24  # quotas
+FACTORS, ALIKE, TAGS, NEW, NEXT, LIKE_MINDED, OWN, POPULAR = 56, 56, 20, 8, 56, 30, 60, 48  # quotas
 VISITS = 3000  # links that one source follows, however long the history
 LAST_ITEMS, NEXT_ITEMS = 20, 60  # from which "what comes next" is followed, and how far
 PEER_ITEMS = 50
@@ -51,7 +51,7 @@ def propose(
             known.belongings, peers.rows, peers.strengths, PEER_ITEMS, unscaled, LIKE_MINDED
         )
         own = first_eligible(taste.items, eligible, OWN)
-        popular = first_eligible(known.popular, eligible, scaled(known, POPULAR))
+        popular = first_eligible(known.popular, eligible, POPULAR)
 
     proposed = np.concatenate((factors, alike, tags, new, following, liked, own, popular))
     sizes = len(factors), len(alike), len(tags), len(new), len(following), len(liked), len(own)

@@ -85,6 +85,12 @@ class Catalog:
             new._memo = Memo()  # filters may have read its topics
         return new
 
+    def seen_by(self, moment: float) -> Self:
+        """As far as ages go: an undated item that was first seen later has none."""
+        undated = self.table.dates["published_at"].missing(slice(self.size))
+        born = np.where(undated & (self.born > moment), np.nan, self.born)
+        return self.replaced(born=born, newest=_newest_first(born))
+
     def key_of(self, item_id: str) -> int | None:
         key = self.keys.get(item_id, self.size)
         return key if key < self.size else None
@@ -197,8 +203,7 @@ class Catalog:
         self.born = _extended(self.born, self.size)
         self.born[changed] = born
         if len(changed) > 100:
-            oldest = np.argsort(np.nan_to_num(self.born, nan=-np.inf), kind="stable")
-            self.newest = oldest[::-1].astype(np.int32)
+            self.newest = _newest_first(self.born)
             return
 
         def age(key: int) -> tuple[float, int]:
@@ -223,6 +228,10 @@ class Catalog:
         self._groups, self.next_in_group = groups.copy(), _extended(self.next_in_group, self.size)
         self.next_in_group[changed] = changed
         self.next_in_group[members] = following
+
+
+def _newest_first(born: NDArray[np.float64]) -> Ints:
+    return np.argsort(np.nan_to_num(born, nan=-np.inf), kind="stable")[::-1].astype(np.int32)
 
 
 def _extended(array: NDArray[Any], size: int) -> NDArray[Any]:

@@ -69,6 +69,12 @@ class Model:
         tables = filter(None, (self.arrays.by_visitor, self.arrays.by_basket))
         return max(self.item_count, *(len(table.members.spans) for table in tables))
 
+    def visitors_of(self, items: Ints) -> NDArray[np.int64]:
+        """How many had each item. An item newer than the model had none."""
+        spans = self.arrays.by_visitor.groups.spans
+        starts, stops = spans.take(items, axis=0, mode="clip").T
+        return (stops - starts) * (items < len(spans))
+
     def with_arrays(self, **parts: Any) -> Self:
         return replace(self, arrays=self.arrays._replace(**parts))
 

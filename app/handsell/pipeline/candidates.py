@@ -16,6 +16,7 @@ from handsell.pipeline.query import NO_ITEMS
 
 POOL = 100  # candidates in one round from a shelf's only source
 CONTENT, BOOSTED = 30, 30  # and from these, beside other sources
+BASKETS = 5000
 MOST_INTERESTS = 8  # any further ones are sought together with the last
 ALL = 2**31 - 1
 
@@ -66,14 +67,17 @@ def neighbours(context: Context) -> Pool:
 
 
 def counted(context: Context) -> Pool:
-    """Uᵀ(Uq): exactly how many baskets each item shares with those on the page."""
+    """Uᵀ(Uq): how many baskets each item shares with those on the page.
+
+    It is exact where the count is what was asked for, and else reads only the latest baskets.
+    """
     if not context.model:
         return NOTHING
     table, items = baskets(context), _distinct(context, context.query.items)
     spans, groups, _ = table.groups
-    holding = np.concatenate(
-        [NO_ITEMS, *(groups[a:b] for a, b in spans[items[items < len(spans)]])]
-    )
+    most = ALL if context.query.by_count else max(BASKETS // max(len(items), 1), 20)
+    rows = [groups[a:b][:most] for a, b in spans[items[items < len(spans)]]]
+    holding = np.concatenate([NO_ITEMS, *rows])
     ones = np.ones(len(holding), np.float32)
     return _only("co-occurrence", *_best(context, table.members, holding, ones, ALL, POOL))
 

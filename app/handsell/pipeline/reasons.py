@@ -6,9 +6,9 @@ import numpy as np
 
 from handsell.algorithms.arrays import Ints
 from handsell.algorithms.features import ROW
-from handsell.algorithms.links import shared
+from handsell.algorithms.links import VIEWS, shared, tally
 from handsell.algorithms.vectors import closest
-from handsell.pipeline.candidates import baskets
+from handsell.pipeline.candidates import POOL, baskets
 from handsell.pipeline.context import Context, Pool
 from handsell.pipeline.query import Reason
 from handsell.schemas import ReasonKind
@@ -43,12 +43,18 @@ def similar(context: Context, pool: Pool, places: Ints) -> list[Reason]:
 
 
 def together(context: Context, pool: Pool, places: Ints) -> list[Reason]:
-    """The item of the cart that shares most baskets with each, and how many those are."""
-    cart, chosen = context.query.items, pool.items[places]
-    pairs = chosen.repeat(len(cart)), np.tile(cart, len(chosen))
-    counts = shared(baskets(context).groups, *pairs).reshape(len(chosen), len(cart))
-    causes = zip(cart[counts.argmax(axis=1)].tolist(), counts.max(axis=1).tolist(), strict=True)
-    return [Reason("bought_together", item, count) for item, count in causes]
+    """An item of the cart that goes with each, and how many baskets the two share."""
+    cart, chosen, table = context.query.items, pool.items[places], baskets(context)
+    views, out = np.ones((len(cart), VIEWS), np.float32), np.zeros((VIEWS, len(chosen)), np.float32)
+    causes = tally(table.neighbours, cart, views, POOL, chosen, context.scratch, out)
+    unlisted, counts = causes < 0, np.zeros(len(chosen), np.int32)
+    for item in (cart if unlisted.any() else np.unique(causes)).tolist():
+        rows = np.flatnonzero(unlisted | (causes == item))
+        found = shared(table.groups, item, chosen[rows], context.scratch.slots)
+        more = found > counts[rows]
+        causes[rows[more]], counts[rows[more]] = item, found[more]
+    pairs = zip(causes.tolist(), counts.tolist(), strict=True)
+    return [Reason("bought_together", item, count) for item, count in pairs]
 
 
 def _other(context: Context, pool: Pool, place: int) -> Reason:

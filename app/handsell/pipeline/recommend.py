@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from handsell.algorithms.arrays import Floats
-from handsell.algorithms.links import Links, shared
+from handsell.algorithms.arrays import Doubles
+from handsell.algorithms.links import NO_LINKS, Scratch, shared, tally
 from handsell.algorithms.profile import peers_of, vector_of
 from handsell.algorithms.selection import look_up
 from handsell.algorithms.vectors import closest
@@ -27,7 +27,7 @@ class Round(NamedTuple):
 
     pool: Pool
     scores: Scores
-    moves: dict[str, Floats]
+    moves: dict[str, Doubles]
 
 
 def recommend(
@@ -69,7 +69,8 @@ def warm_up(model: Model | None, catalog: Catalog) -> None:
         context = Context(model, catalog, History(), Query(at=0, history=np.zeros(1, np.int32)))
         vector_of(context.knowledge, context.taste)
         peers_of(context.knowledge, context.taste, -1, 1)
-    none, slots = some[:0], np.zeros(1, np.int32)
+    none, slots, vectors = some[:0], np.zeros(1, np.int32), np.zeros((1, 1), np.float32)
     look_up(none, none, np.zeros(0, np.float32), slots)
-    closest(np.zeros((1, 1), np.float32), 0, none)
-    shared(Links.of(slots, none, np.zeros(0, np.float32)), none, none)
+    closest(vectors, 0, none)
+    shared(NO_LINKS, 0, none, slots)
+    tally(NO_LINKS, none, vectors, 0, none, Scratch.of(0), vectors)

@@ -4,9 +4,8 @@ import math
 from collections.abc import Callable, Hashable
 
 import numpy as np
-from numpy.typing import NDArray
 
-from handsell.algorithms.arrays import Floats, Ints
+from handsell.algorithms.arrays import Doubles, Floats, Ints
 from handsell.algorithms.selection import look_up, pick, rarity, strike
 from handsell.catalog.catalog import Catalog
 from handsell.model.model import Model
@@ -14,7 +13,7 @@ from handsell.pipeline.context import Context, Pool
 from handsell.pipeline.query import NO_ITEMS, Reason
 
 # How far each dial at 1 can move the logarithm of a score.
-DIVERSITY, FRESHNESS, NOVELTY = 6.0, 4.0, 4.0
+DIVERSITY, FRESHNESS, NOVELTY = 5.0, 2.5, 3.5
 PATIENCE = 3  # impressions without a click that cost an item nothing
 FATIGUE = 0.35  # what each further one costs
 NEW_FOR = 30 * 86_400  # seconds
@@ -23,10 +22,10 @@ BEST_PLACES = 2  # are never given up to a new item
 _NO_VECTORS: Floats = np.zeros((0, 1), np.float32)
 
 
-def moves(context: Context, pool: Pool) -> dict[str, Floats]:
+def moves(context: Context, pool: Pool) -> dict[str, Doubles]:
     """What each rule adds to each candidate's log score."""
     query, catalog, taste, items = context.query, context.catalog, context.taste, pool.items
-    moved: dict[str, Floats] = {}
+    moved: dict[str, Doubles] = {}
     if query.by_count:
         return moved
     if query.freshness:
@@ -42,7 +41,7 @@ def moves(context: Context, pool: Pool) -> dict[str, Floats]:
         moved["boosts"] = np.sum(boosts, axis=0)
     if len(taste.ignored) and query.shelf not in ("recent", "search"):
         ignored = look_up(items, taste.ignored, taste.times_ignored, context.slots)
-        moved["fatigue"] = -FATIGUE * (ignored - PATIENCE).clip(0, 30)
+        moved["fatigue"] = -FATIGUE * (ignored - PATIENCE).clip(0, 30).astype(float)
     return moved
 
 
@@ -56,8 +55,8 @@ def likeness_vectors(model: Model | None, catalog: Catalog) -> Floats:
 def _really_new(context: Context, items: Ints) -> Ints:
     """Those that are young and have no events. An undated item of the first import is not young."""
     assert context.model
-    catalog, traits, born = context.catalog, context.arrays.traits, context.catalog.born[items]
-    unread = (items >= len(traits)) | (traits[:, 1].take(items, mode="clip") == 0)
+    catalog, born = context.catalog, context.catalog.born[items]
+    unread = context.model.visitors_of(items) == 0
     undated = catalog.table.dates["published_at"].missing(items)
     backlist = undated & (born < context.model.manifest.first_trained_at.timestamp())
     return items[unread & ~backlist & (born > context.query.at - NEW_FOR)]
@@ -87,7 +86,7 @@ class Shelf:
         return self.query.count - len(self.items)
 
     def take(
-        self, pool: Pool, merits: NDArray[np.float64], reasons_for: Callable[[Ints], list[Reason]]
+        self, pool: Pool, merits: Doubles, reasons_for: Callable[[Ints], list[Reason]]
     ) -> None:
         """Choose from the pool until the list is full or the pool is spent."""
         openings = self._openings(pool)
@@ -111,9 +110,7 @@ class Shelf:
                 self.scores.append(self.scores[-1] if self.scores else 1.0)
                 self.reasons.append(Reason("pinned"))
 
-    def _pick(
-        self, items: Ints, merits: NDArray[np.float64], count: int
-    ) -> tuple[Ints, NDArray[np.float64]]:
+    def _pick(self, items: Ints, merits: Doubles, count: int) -> tuple[Ints, Doubles]:
         context, catalog = self.context, self.context.catalog
         vectors = likeness_vectors(context.model, catalog)
         chosen = np.array(self.items, np.int32) if self.items else NO_ITEMS
@@ -142,7 +139,7 @@ class Shelf:
             if int((place + 1) * share + phase) > int(place * share + phase)
         ]
 
-    def _take_new(self, pool: Pool, merits: NDArray[np.float64]) -> bool:
+    def _take_new(self, pool: Pool, merits: Doubles) -> bool:
         """Give the next place to the best new item that suits the visitor, if there is one."""
         among = np.isin(pool.items, _really_new(self.context, pool.sources["new"]))
         places, _ = self._pick(pool.items[among], merits[among], 1)

@@ -56,13 +56,12 @@ def ranked(context: Context, pool: Pool) -> Scores:
 
 def likeness(context: Context, pool: Pool) -> Scores:
     """Behaviour where both items have enough of it, and text where they have not."""
+    assert context.model
     out = describe(context, pool)
     behaviour = 0.6 * out[ROW["alike_whole_relative"]] ** 2 + 0.4 * out[ROW["factors_whole"]] ** 4
     meaning = 0.5 * out[ROW["content_whole"]].clip(0) + 0.5 * out[ROW["terms_whole"]] ** 4
-    visitors = np.expm1(out[ROW["popularity"]])
-    on_page = context.arrays.traits[:, 1].take(context.query.items, mode="clip")
-    known = context.query.items < len(context.arrays.traits)
-    visitors = np.minimum(visitors, np.expm1(on_page * known).sum())
+    on_page = context.model.visitors_of(context.query.items).sum()
+    visitors = np.minimum(context.model.visitors_of(pool.items), on_page)
     trust = 0.7 * visitors / (visitors + SURE) if meaning.any() else 1
     return 3 * _log(trust * behaviour + (1 - trust) * meaning)
 

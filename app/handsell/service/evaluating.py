@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from handsell.catalog.catalog import Catalog
 from handsell.catalog.content import Content
@@ -19,7 +20,7 @@ from handsell.tables.reading import read_columns
 from handsell.training.evaluation import Evaluation, Judge, completions
 from handsell.training.fitting import as_of
 from handsell.training.measures import Question, questions
-from handsell.training.splits import split
+from handsell.training.splits import latest_moment, split
 from handsell.training.train import train
 
 REQUESTS = 10_000  # held out of the store's events, at most
@@ -47,18 +48,19 @@ def evaluate(
 ) -> Evaluation:
     settings = engine.settings
     exam = _from_file(engine, test) if test else _held_out(engine, repeats, progress)
-    if not exam.asked:
+    order = np.random.default_rng(0).permutation
+    asked = [exam.asked[each] for each in order(len(exam.asked))]
+    some = [exam.baskets[each] for each in order(len(exam.baskets))[: 2 * BASKETS]]
+    baskets = completions(some, asked[0].at if asked else time.time(), 0)[:BASKETS]
+    if not (asked or baskets):
         raise BadInput(
             f"{test} has no rows to test."
             if test
             else "There is too little to evaluate: no visitor has events on both sides of a cut."
         )
-    order = np.random.default_rng(0).permutation
-    asked = [exam.asked[each] for each in order(len(exam.asked))]
-    baskets = completions([exam.baskets[each] for each in order(len(exam.baskets))], asked[0].at, 0)
     query = Query(at=0, zone=settings.zone, count=count, repeats=repeats)
     return Judge(exam.model, exam.catalog, query).evaluate(
-        exam.method, asked, baskets[:BASKETS], settings.dials, curves=curves, progress=progress
+        exam.method, asked, baskets, settings.dials, curves=curves, progress=progress
     )
 
 
@@ -66,19 +68,25 @@ def _held_out(engine: Engine, repeats: bool, progress: Progress) -> Exam:
     """Train afresh, tuning included: the active model and its settings have seen the answers."""
     log, settings = engine.store.event_log(), engine.settings
     catalog = engine.current().catalog
-    past, cases, method = split(
-        log, now=time.time(), cases=REQUESTS, seed=settings.training.seed + 1
-    )
+    now, seed = latest_moment(log, catalog), settings.training.seed + 1
+    past, cases, method = split(log, now=now, cases=REQUESTS, seed=seed)
+    if len(past.events) == len(log.events):  # nobody came back, but orders can still be completed
+        baskets = log.events["basket"]
+        past = log.where((baskets == 0) | (baskets % 10 != 0))
+    catalog = as_of(catalog, past)
     model = train(past, catalog, settings, progress=progress)
-    content = Content(model.content, catalog) if model.content else None
-    catalog = as_of(catalog, past).replaced(content=content)
-    orders = [
-        case.future["item"][case.future["basket"] == basket].tolist()
-        for case in cases
-        for basket in np.unique(case.future["basket"])
-        if basket or not model.arrays.by_basket
-    ]
-    return Exam(method, model, catalog, questions(cases, catalog, model, repeats), orders)
+    catalog = catalog.replaced(content=Content(model.content, catalog) if model.content else None)
+    orders = _orders(log.events[~np.isin(log.events["basket"], past.events["basket"])])
+    outside_orders = [case.future["item"].tolist() for case in cases]
+    asked = questions(cases, catalog, model, repeats)
+    return Exam(method, model, catalog, asked, orders or outside_orders)
+
+
+def _orders(events: NDArray[np.void]) -> list[list[int]]:
+    orders = defaultdict(list)
+    for basket, item in events[events["basket"] != 0][["basket", "item"]].tolist():
+        orders[basket].append(item)
+    return list(orders.values())
 
 
 def _from_file(engine: Engine, path: Path) -> Exam:

@@ -46,9 +46,8 @@ class Evaluation(BaseModel):
 class Judge:
     def __init__(self, model: Model, catalog: Catalog, query: Query):
         self.model, self.catalog, self.query = model, catalog, query
-        self.visitors = np.zeros(catalog.size)
-        self.visitors[: model.item_count] = np.diff(model.arrays.by_visitor.groups.spans).ravel()
-        self.bestsellers = np.argsort(-self.visitors)[: max(1, int(BESTSELLERS * catalog.size))]
+        visitors = model.visitors_of(np.arange(catalog.size, dtype=np.int32))
+        self.bestsellers = np.argsort(-visitors)[: max(1, int(BESTSELLERS * catalog.size))]
 
     def evaluate(
         self,
@@ -82,11 +81,11 @@ class Judge:
             repeats=query.repeats,
             requests=len(asked),
             candidate_recall=reached,
-            systems={name: self._figures(its, asked) for name, its in lists.items()},
+            systems={name: self._figures(its, asked) for name, its in lists.items() if asked},
             by_history_length=self._bands(lists, asked),
             baskets=len(baskets),
             together={name: self._try(its, baskets) for name, its in together.items() if baskets},
-            dials=self._curves(asked[:DIAL_QUESTIONS], progress) if curves else {},
+            dials=self._curves(asked[:DIAL_QUESTIONS], progress) if curves and asked else {},
             notes=self.model.manifest.notes,
         )
 
@@ -101,7 +100,7 @@ class Judge:
             reached.append(
                 len(pool.intersection(question.answers.tolist())) / len(question.answers)
             )
-        return lists, float(np.mean(reached))
+        return lists, _mean(reached)
 
     def _try(self, query: Query, asked: Sequence[Question]) -> Figures:
         return self._figures(replay(self.model, self.catalog, asked, query), asked)

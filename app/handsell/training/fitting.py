@@ -21,7 +21,7 @@ from handsell.algorithms.sources import NEXT_ITEMS, TERM_ITEMS
 from handsell.algorithms.taste import OBJECTIVES, OBSERVED, Rules, as_entries, tastes_of
 from handsell.catalog.catalog import Catalog
 from handsell.catalog.popularity import Popularity
-from handsell.history import EventLog
+from handsell.history import FIRST_TIMED, NO_ORDER, EventLog
 from handsell.model.manifest import Manifest, Recipe
 from handsell.model.model import Arrays, Cooccurrence, Model
 from handsell.training.traits import era_ends, traits_of
@@ -189,9 +189,10 @@ class Fitting:
 
 
 def as_of(catalog: Catalog, log: EventLog) -> Catalog:
-    """With popularity as this log has it."""
+    """With popularity as this log has it, and with no age that only later events tell of."""
     popularity = Popularity.of(log.rows(), log.events, catalog.meanings, catalog.size)
-    return catalog.replaced(popularity=popularity)
+    end = log.events["time"].max(initial=NO_ORDER)
+    return (catalog.seen_by(end) if end >= FIRST_TIMED else catalog).replaced(popularity=popularity)
 
 
 def _starts_among(starts: NDArray[np.integer], kept: NDArray[np.bool_]) -> NDArray[np.int64]:

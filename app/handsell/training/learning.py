@@ -13,6 +13,7 @@ from handsell.history import FIRST_TIMED, EventLog
 from handsell.model.manifest import Recipe
 from handsell.model.model import Model
 from handsell.pipeline.query import NO_ITEMS, Query
+from handsell.pipeline.scoring import BLEND
 from handsell.settings import Training
 from handsell.training.examples import examples
 from handsell.training.fitting import Fitting, Workshop, hiding
@@ -93,7 +94,9 @@ def learn(
     lesson = Lesson(recipe, tuned)
     lesson.ranker = _ranker(rows.pop(False), checks[False], seed, lesson.notes)
     if True in checks:
-        lesson.repeat_ranker = _ranker(rows.pop(True), checks[True], seed, [])
+        notes: list[str] = []
+        lesson.repeat_ranker = _ranker(rows.pop(True), checks[True], seed, notes) or BLEND
+        lesson.notes += [f"With repeats: {note}" for note in notes if note not in lesson.notes]
     if len(checks[False].asked) >= FEWEST_CHECKS:
         lesson.scores = {
             name: checks[False].scores(shelf, lesson.ranker) for name, shelf in SYSTEMS.items()

@@ -23,6 +23,10 @@ class Section(NamedTuple):
 
 
 def headline(result: Evaluation) -> str:
+    if not result.requests:
+        return (
+            "No visitor came back, so only `together` is tested. ± gives a 95% confidence interval."
+        )
     return " ".join(
         [
             f"{result.requests:,} requests for {result.count} items",
@@ -35,8 +39,15 @@ def headline(result: Evaluation) -> str:
 
 
 def sections(result: Evaluation) -> list[Section]:
+    found = _for_you(result) if result.requests else []
+    if result.together:
+        found.append(_accuracy(f"Together: completing {result.baskets:,} baskets", result.together))
+    return found
+
+
+def _for_you(result: Evaluation) -> list[Section]:
     systems, bands = result.systems, result.by_history_length
-    found = [
+    return [
         _accuracy("For you", systems),
         Section(
             "What the lists hold",
@@ -71,9 +82,6 @@ def sections(result: Evaluation) -> list[Section]:
             ],
         ),
     ]
-    if result.together:
-        found.append(_accuracy(f"Together: completing {result.baskets:,} baskets", result.together))
-    return found
 
 
 def html_report(result: Evaluation) -> str:

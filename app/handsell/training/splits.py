@@ -1,10 +1,12 @@
 """Holding events out the way the future will be."""
 
+import time
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from handsell.catalog.catalog import Catalog
 from handsell.events import Kind
 from handsell.history import FIRST_TIMED, NO_VISITOR, EventLog, History
 
@@ -28,6 +30,12 @@ class Split(NamedTuple):
     past: EventLog  # all that a model for these cases may be fitted on
     cases: list[Case]
     method: str
+
+
+def latest_moment(log: EventLog, catalog: Catalog) -> float:
+    """The present as the data has it, so that no result depends on when it was computed."""
+    born = catalog.born[catalog.born <= time.time()]
+    return float(max(log.events["time"].max(initial=FIRST_TIMED), born.max(initial=FIRST_TIMED)))
 
 
 def split(log: EventLog, *, now: float, cases: int, seed: int, fold: int = 0) -> Split:

@@ -1,6 +1,5 @@
 """Training: tune on a split, learn the ranker from held-out events, then fit on everything."""
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -24,6 +23,7 @@ from handsell.settings import Settings
 from handsell.training import cluster as dask_cluster
 from handsell.training.fitting import NEIGHBOURS, Fitting, Workshop
 from handsell.training.learning import learn
+from handsell.training.splits import latest_moment
 from handsell.training.tuning import fixed_by
 
 RETUNE_AFTER = 2  # times as many events, or as few
@@ -46,7 +46,7 @@ def train(
     progress("Reading the catalogue's text")
     with _workshop(log, catalog, settings, cluster) as shop:
         recipe = _remembered(previous, settings, len(log.events))
-        lesson = learn(log, shop, settings.training, recipe, time.time(), progress)
+        lesson = learn(log, shop, settings.training, recipe, latest_moment(log, catalog), progress)
         progress("Fitting on all events")
         fitting = Fitting(log, shop)
         model = fitting.model(lesson.recipe, fitting.factors(lesson.recipe))

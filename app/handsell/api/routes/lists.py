@@ -14,6 +14,7 @@ from handsell.errors import Forbidden
 from handsell.events import Id
 from handsell.history import History
 from handsell.schemas import (
+    Context,
     Explanation,
     ExplanationRequest,
     ItemList,
@@ -28,6 +29,7 @@ from handsell.schemas import (
 )
 
 LONG_HISTORY = 2000  # events
+LARGE_CART = 10
 
 Reply = dict[str, Any]
 Asked = TypeVar("Asked", bound=Visitor)
@@ -174,7 +176,7 @@ async def _answer(
     # Requests that arrive together take each step together, while its code is in the CPU's caches.
     await asyncio.sleep(0)
     started = perf_counter()
-    if _may_be_slow(snapshot.history, lists):
+    if _may_be_slow(snapshot.history, request, lists):
         loop = asyncio.get_running_loop()
         reply = await loop.run_in_executor(_slow_lane, answer, request, snapshot, visible)
     else:
@@ -197,9 +199,10 @@ def _confine(call: Call, request: Visitor, lists: Sequence[Options]) -> None:
                 raise Forbidden(f"`{each.shelf}` is personal. Get a token from POST /v1/tokens.")
 
 
-def _may_be_slow(history: History, lists: Sequence[Options]) -> bool:
+def _may_be_slow(history: History, request: Visitor, lists: Sequence[Options]) -> bool:
     """A trip to a thread costs about as much as a usual list, so only these are worth it."""
     slow = len(history.events) > LONG_HISTORY or len(lists) > 6
+    slow |= isinstance(request, Context) and len(request.item_ids or ()) > LARGE_CART
     for each in lists:
         if each.filter:
             slow |= not _known_filters.get(each.filter, False)
