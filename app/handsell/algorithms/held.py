@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from numba import types
 from numba.experimental import structref
+from numba.extending import intrinsic
 
 from handsell.algorithms.arrays import kernel
 
@@ -29,5 +30,26 @@ structref.define_proxy(Held, _HeldType, ["value"])
 
 
 @kernel
-def hold(value: Any) -> Held[Any]:
-    return Held(value)
+def lend(value: Any) -> Held[Any]:
+    """The caller must keep `value` for as long as the result, and no kernel may return its arrays.
+
+    In exchange, kernels do not count their references to those, which took a tenth of their time.
+    """
+    return Held(_uncounted(value))
+
+
+@intrinsic
+def _uncounted(_: Any, nested: Any) -> Any:
+    def without_owners(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+        if isinstance(kind, types.Array):
+            array = context.make_array(kind)(context, builder, value)
+            array.meminfo = array.meminfo.type(None)
+            return array._getvalue()
+        for place, its in enumerate(kind if isinstance(kind, types.BaseTuple) else ()):
+            part = without_owners(context, builder, its, builder.extract_value(value, place))
+            value = builder.insert_value(value, part, place)
+        return value
+
+    return nested(nested), lambda context, builder, _, values: without_owners(
+        context, builder, nested, values[0]
+    )

@@ -235,6 +235,25 @@ def dot(left: Floats, left_row: int, right: Floats, right_row: int) -> np.float3
 
 
 @inlined
+def four_dots(matrix: Floats, row: int, four: Floats) -> tuple[float, float, float, float]:
+    """`dot` with each of four rows, reading the first only once."""
+    width = matrix.shape[1]
+    whole = width - width % LANES
+    a = b = c = d = repeated(0)
+    for f in range(0, whole, LANES):
+        part = load(matrix, row * width + f)
+        a, b = a + part * load(four, f), b + part * load(four, width + f)
+        c, d = c + part * load(four, 2 * width + f), d + part * load(four, 3 * width + f)
+    w, x, y, z = total(a), total(b), total(c), total(d)
+    while whole < width:
+        number = matrix[row, whole]
+        w, x = w + number * four[0, whole], x + number * four[1, whole]
+        y, z = y + number * four[2, whole], z + number * four[3, whole]
+        whole += 1
+    return w, x, y, z
+
+
+@inlined
 def add_row(sums: Floats, sums_row: int, matrix: Floats, row: int, share: np.float32) -> None:
     """sums[sums_row] += share × matrix[row]."""
     width = sums.shape[1]

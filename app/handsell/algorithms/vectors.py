@@ -3,7 +3,7 @@
 import numpy as np
 
 from handsell.algorithms.arrays import Floats, Ints, kernel
-from handsell.algorithms.lanes import add_row, dot, prefetch_row
+from handsell.algorithms.lanes import add_row, dot, four_dots, prefetch_row
 
 TINY = np.float32(1e-30)
 
@@ -37,18 +37,19 @@ def directions(vectors: Floats, items: Ints, views: Floats) -> Floats:
 
 @kernel
 def affinities(vectors: Floats, pool: Ints, towards: Floats, visitor: Floats, out: Floats) -> None:
-    """A row of cosines for each of `towards`; then, if `out` has room, one of dot products with
-    `visitor`."""
+    """A row of cosines for each of the four `towards`; then, if `out` has room, one of dot
+    products with `visitor`."""
     fetch(vectors, pool)
     alone = visitor[None, :]
     for each in range(len(pool)):
         item = pool[each]
         if item < len(vectors):
-            length = np.sqrt(dot(vectors, item, vectors, item) + TINY)
-            for view in range(len(towards)):
-                out[view, each] = dot(vectors, item, towards, view) / length
-            if len(out) > len(towards):
-                out[len(towards), each] = dot(vectors, item, alone, 0)
+            scale = np.float32(1) / np.sqrt(dot(vectors, item, vectors, item) + TINY)
+            a, b, c, d = four_dots(vectors, item, towards)
+            out[0, each], out[1, each] = a * scale, b * scale
+            out[2, each], out[3, each] = c * scale, d * scale
+            if len(out) > 4:
+                out[4, each] = dot(vectors, item, alone, 0)
 
 
 @kernel

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from handsell.algorithms.arrays import Mask
-from handsell.algorithms.held import Held, hold
+from handsell.algorithms.held import Held, lend
 from handsell.algorithms.knowledge import Knowledge
 from handsell.algorithms.links import NO_LINKS, Scratch
 from handsell.algorithms.taste import OBJECTIVES, Rules
@@ -43,7 +43,8 @@ class Workspace:
         self.eligible = _thread.memory.eligible[: catalog.size]
         low, high = meanings.rating_scale or (model.manifest.rating_scale if model else (1, 5))
         self.rules = Rules(meanings.weights, meanings.owns, float(low), float(high))
-        self.knowledge = _knowledge(model, catalog, _thread.memory) if model else None
+        self._lent = _knowledge(model, catalog, _thread.memory) if model else None
+        self.knowledge: Held[Knowledge] | None = lend(self._lent) if model else None
 
 
 class _Thread(threading.local):
@@ -64,10 +65,10 @@ def workspace_for(model: Model | None, catalog: Catalog) -> Workspace:
     return workspace
 
 
-def _knowledge(model: Model, catalog: Catalog, memory: Memory) -> Held[Knowledge]:
+def _knowledge(model: Model, catalog: Catalog, memory: Memory) -> Knowledge:
     arrays, manifest, content = model.arrays, model.manifest, catalog.content
     newcomers = content.newcomers[-NEWEST:] if content else NO_ITEMS
-    knowledge = Knowledge(
+    return Knowledge(
         factors=arrays.factors,
         factor_index=arrays.factor_index,
         objective=OBJECTIVES.index(manifest.settings.objective),
@@ -94,7 +95,6 @@ def _knowledge(model: Model, catalog: Catalog, memory: Memory) -> Held[Knowledge
         scratch=memory.scratch,
         everything=memory.everything,
     )
-    return hold(knowledge)
 
 
 _masks: WeakKeyDictionary[Model, tuple[object, Mask]] = WeakKeyDictionary()

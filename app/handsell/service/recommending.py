@@ -11,7 +11,6 @@ from handsell.errors import BadInput, NotFound, Unavailable
 from handsell.pipeline.explanations import explain
 from handsell.pipeline.peers import like_minded
 from handsell.pipeline.query import Ranking, Reason
-from handsell.pipeline.recommend import recommend
 from handsell.schemas import (
     ExplanationRequest,
     ListRequest,
@@ -51,14 +50,13 @@ class Recommender:
         engine.every(FLUSH_SECONDS, self._tally.flush)
 
     def recommend(self, request: ListRequest, snapshot: Snapshot, visible: Visible = None) -> Reply:
-        visit = Visit(self._engine, snapshot, request, visible, self._clock())
-        order = self._order(visit, request)
-        return self._reply(visit, order, _rank(snapshot, order), order.cursor.beside)
+        order = self.order(request, snapshot, visible)
+        return self.reply(order, order.rank())
 
     def search(self, request: SearchRequest, snapshot: Snapshot, visible: Visible = None) -> Reply:
         visit = Visit(self._engine, snapshot, request, visible, self._clock())
         order = visit.search(self._search, request)
-        return self._reply(visit, order, _rank(snapshot, order), order.cursor.beside)
+        return self.reply(order, order.rank())
 
     def page(self, request: PageRequest, snapshot: Snapshot, visible: Visible = None) -> Reply:
         visit = Visit(self._engine, snapshot, request, visible, self._clock())
@@ -77,19 +75,18 @@ class Recommender:
         rankings = []
         for order in orders:
             order.query.shown = visit.shown(shown)
-            rankings.append(_rank(snapshot, order))
+            rankings.append(order.rank())
             shown = rankings[-1].items + shown
         replies = []
         for order, ranking in zip(orders, rankings, strict=True):
             own = {*order.cursor.own, *ranking.items}
-            replies.append(self._reply(visit, order, ranking, [k for k in shown if k not in own]))
+            replies.append(self.reply(order, ranking, [k for k in shown if k not in own]))
         return {"shelves": replies}
 
     def explain(
         self, request: ExplanationRequest, snapshot: Snapshot, visible: Visible = None
     ) -> Reply:
-        visit = Visit(self._engine, snapshot, request, visible, self._clock())
-        order = self._order(visit, request)
+        order = self.order(request, snapshot, visible)
         model, catalog = snapshot.model, snapshot.catalog
         target = catalog.key_of(request.target_item_id)
         if target is None:
@@ -150,19 +147,16 @@ class Recommender:
         rota = self._rotas.get(shelf)
         return rota is not None and rota.usual.base in ("for-you", "recent", "again")
 
-    def _rota(self, name: str) -> Rota:
-        if rota := self._rotas.get(name):
-            return rota
-        advice = hint(name, self._rotas) or f" Choose from {', '.join(self._rotas)}."
-        raise BadInput(f"There is no shelf {name!r}.{advice}", field="shelf")
-
-    def _order(self, visit: Visit, request: ListRequest) -> Order:
+    def order(self, request: ListRequest, snapshot: Snapshot, visible: Visible) -> Order:
+        visit = Visit(self._engine, snapshot, request, visible, self._clock())
         rota = self._rota(request.shelf)
         if request.item_ids or request.interests:
             check_context(request, [(rota, request)])
         return visit.shelf(rota, request, request)
 
-    def _reply(self, visit: Visit, order: Order, ranking: Ranking, beside: Sequence[int]) -> Reply:
+    def reply(self, order: Order, ranking: Ranking, beside: Sequence[int] | None = None) -> Reply:
+        """`beside` is what the other shelves of its page hold; by default, as its cursor has it."""
+        visit, beside = order.visit, order.cursor.beside if beside is None else beside
         model, cursor = visit.snapshot.model, None
         shown = order.cursor.own + ranking.items
         if len(ranking.items) == order.query.count and len(shown) < MAX_DEPTH:
@@ -185,9 +179,11 @@ class Recommender:
             reply["degraded"] = True
         return reply
 
-
-def _rank(snapshot: Snapshot, order: Order) -> Ranking:
-    return recommend(snapshot.model, snapshot.catalog, snapshot.history, order.query)
+    def _rota(self, name: str) -> Rota:
+        if rota := self._rotas.get(name):
+            return rota
+        advice = hint(name, self._rotas) or f" Choose from {', '.join(self._rotas)}."
+        raise BadInput(f"There is no shelf {name!r}.{advice}", field="shelf")
 
 
 def _entries(visit: Visit, ranking: Ranking, fields: Sequence[str]) -> list[Reply]:

@@ -10,7 +10,8 @@ from handsell.algorithms.arrays import Ints, Mask
 from handsell.catalog.catalog import Catalog
 from handsell.catalog.filters import hint
 from handsell.errors import BadInput
-from handsell.pipeline.query import NO_ITEMS, Boost, Query
+from handsell.pipeline.query import NO_ITEMS, Boost, Query, Ranking
+from handsell.pipeline.recommend import recommend
 from handsell.schemas import Context, Options, SearchRequest, ShelfOptions, Visitor
 from handsell.service.cursors import START, Cursor, read_cursor
 from handsell.service.engine import Engine, Snapshot
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 class Order(NamedTuple):
     """One list, checked and ready to be ranked."""
 
+    visit: "Visit"
     shelf: str
     plan: Plan
     query: Query
@@ -34,6 +36,10 @@ class Order(NamedTuple):
     subject: str  # what its cursors are bound to
     fields: Sequence[str]
     unknown: list[str]
+
+    def rank(self) -> Ranking:
+        model, catalog, history, _ = self.visit.snapshot
+        return recommend(model, catalog, history, self.query)
 
 
 class Visit:
@@ -104,7 +110,7 @@ class Visit:
             )
         self._add_rules(query, plan, depth)
         fields = field_names(options.fields, self.catalog, self.visible) if options.fields else ()
-        return Order(shelf, plan, query, cursor, subject, fields, unknown)
+        return Order(self, shelf, plan, query, cursor, subject, fields, unknown)
 
     def shown(self, keys: list[int]) -> Ints:
         """A cursor from before a restore may hold keys that the store no longer has."""

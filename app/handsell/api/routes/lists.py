@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from time import perf_counter
 from typing import Annotated, Any, TypeVar
 
@@ -27,12 +28,14 @@ from handsell.schemas import (
     Shelves,
     Visitor,
 )
+from handsell.service.engine import Snapshot
+from handsell.service.visits import Visible
 
 LONG_HISTORY = 2000  # events
 LARGE_CART = 10
 
 Reply = dict[str, Any]
-Asked = TypeVar("Asked", bound=Visitor)
+Result = TypeVar("Result")
 ListQuery = Annotated[ListRequest, Query()]
 
 routes = Routes("Lists")
@@ -157,33 +160,50 @@ async def list_shelves(call: Call) -> Shelves:
 
 
 async def _shelf(call: Call, request: ListRequest) -> Reply:
-    return _count(call, await _answer(call, call.worker.recommender.recommend, request, [request]))
+    recommender, snapshot = call.worker.recommender, await _read(call, request, [request])
+    if _may_be_slow(snapshot.history, request, [request]):
+        answer = partial(recommender.recommend, request, snapshot, _visible(call))
+        return _count(call, await _in_slow_lane(call, answer))
+    # Requests that arrive together take each step together, while its code is in the CPU's caches.
+    order = recommender.order(request, snapshot, _visible(call))
+    await asyncio.sleep(0)
+    ranking = _timed(call, order.rank)
+    await asyncio.sleep(0)
+    return _count(call, recommender.reply(order, ranking))
 
 
 async def _answer(
-    call: Call,
-    answer: Callable[..., Reply],
-    request: Asked,
-    lists: Sequence[Options],
+    call: Call, method: Callable[..., Reply], request: Visitor, lists: Sequence[Options]
 ) -> Reply:
-    visible = None
+    snapshot = await _read(call, request, lists)
+    answer = partial(method, request, snapshot, _visible(call))
+    if _may_be_slow(snapshot.history, request, lists):
+        return await _in_slow_lane(call, answer)
+    return _timed(call, answer)
+
+
+async def _read(call: Call, request: Visitor, lists: Sequence[Options]) -> Snapshot:
     if call.from_browser:
         _confine(call, request, lists)
-        visible = frozenset(call.engine.settings.browser.public_fields)
-    stages, started = call.worker.metrics.stages, perf_counter()
-    snapshot = await call.engine.read(request.user_id, request.session_id)
-    stages("history").observe(perf_counter() - started)
-    # Requests that arrive together take each step together, while its code is in the CPU's caches.
-    await asyncio.sleep(0)
     started = perf_counter()
-    if _may_be_slow(snapshot.history, request, lists):
-        loop = asyncio.get_running_loop()
-        reply = await loop.run_in_executor(_slow_lane, answer, request, snapshot, visible)
-    else:
-        reply = answer(request, snapshot, visible)
-    stages("ranking").observe(perf_counter() - started)
-    await asyncio.sleep(0)
-    return reply
+    snapshot = await call.engine.read(request.user_id, request.session_id)
+    call.worker.metrics.stages("history").observe(perf_counter() - started)
+    return snapshot
+
+
+def _visible(call: Call) -> Visible:
+    return frozenset(call.engine.settings.browser.public_fields) if call.from_browser else None
+
+
+async def _in_slow_lane(call: Call, answer: Callable[[], Reply]) -> Reply:
+    return await asyncio.get_running_loop().run_in_executor(_slow_lane, _timed, call, answer)
+
+
+def _timed(call: Call, rank: Callable[[], Result]) -> Result:
+    started = perf_counter()
+    result = rank()
+    call.worker.metrics.stages("ranking").observe(perf_counter() - started)
+    return result
 
 
 def _confine(call: Call, request: Visitor, lists: Sequence[Options]) -> None:
