@@ -62,7 +62,7 @@ def accuracy(
     for row, (items, question) in enumerate(zip(lists, asked, strict=True)):
         answers = set(question.answers.tolist())
         hits[row, : len(items)] = [item in answers for item in items]
-    wanted = np.array([len(question.answers) for question in asked])
+    wanted = np.array([len(question.answers) for question in asked], int)
     places = np.arange(1, count + 1)
     discounts = 1 / np.log2(1 + places)
     return {
