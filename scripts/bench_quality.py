@@ -10,6 +10,7 @@ import gzip
 import json
 import tempfile
 from collections import Counter, defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -20,7 +21,10 @@ from rich import print
 from rich.table import Table
 
 from handsell.history import History
-from handsell.training.measures import Question, accuracy
+from handsell.pipeline.query import Query
+from handsell.service.engine import Engine
+from handsell.settings import load_settings
+from handsell.training.measures import Question, accuracy, replay
 
 
 class Protocol(NamedTuple):
@@ -65,6 +69,33 @@ def most_bought(train: Path, test: Path, count: int) -> float:
     return float(accuracy(lists, asked, count)["ndcg"].mean())
 
 
+def bestseller_bias(home: Path, test: Path) -> Table:
+    """How much of `together` the 100 most-read items fill, for items with 20 readers or more; and
+    how often the list for a reader's last item holds one of their next ten."""
+    table = Table("together", "share of the top 100", "hit rate")
+    with Engine(load_settings(home=home)) as engine:
+        model, catalog = engine.current()
+        readers = model.visitors_of(np.arange(catalog.size, dtype=np.int32))
+        pages = np.flatnonzero(readers >= 20).astype(np.int32)[:, None]
+        read = [Question(History(), 0, page, page) for page in pages]
+        asked = [
+            Question(History(), 0, np.array([*map(catalog.key_of, items)]), last.copy())
+            for user, items in _by_user(test).items()
+            if len(last := engine.store.history(user).events["item"][-1:])
+        ]
+        plain = Query(at=0, shelf="together")
+        for name, query in {
+            "plain counts": replace(plain, by_count=True),
+            "cosine": plain,
+            "cosine with dials": replace(plain, **engine.settings.dials.model_dump()),
+        }.items():
+            slots = np.concatenate(replay(model, catalog, read, query))
+            share = np.isin(slots, np.argsort(-readers)[:100]).mean()
+            hits = accuracy(replay(model, catalog, asked, query), asked, 10)["hit_rate"].mean()
+            table.add_row(name, f"{share:.1%}", f"{hits:.4f}")
+    return table
+
+
 def _by_user(path: Path) -> dict[str, list[str]]:
     items = defaultdict(list)
     with gzip.open(path, "rt") as file:
@@ -84,6 +115,8 @@ def main(folder: Path, sets: Annotated[list[str] | None, typer.Argument()] = Non
             report, seconds, memory = handsell(home, "train")
             print(f"{report}The command took {seconds:.0f} s and {memory:.2f} GiB.")
             print(evaluated(home, folder / name / "test.csv.gz", protocol))
+            if name == "goodbooks":
+                print(bestseller_bias(home, folder / name / "test.csv.gz"))
             if (again := folder / name / "test-with-repeats.csv.gz").exists():
                 print(evaluated(home, again, protocol._replace(repeats=True)))
                 print(f"Most-bought items: NDCG {most_bought(train, again, protocol.count):.4f}")

@@ -34,7 +34,8 @@ from handsell.algorithms.threads import core_count
 from handsell.algorithms.wals import fit_wals
 from handsell.training import cluster as remote
 
-ITERATIONS, MOST_SWEEPS, NEIGHBOURS = 15, 30, 100
+ITERATIONS, FEWEST_SWEEPS, MOST_SWEEPS, NEIGHBOURS = 15, 6, 30, 100
+LARGE = 10_000_000  # entries, from which a peer takes minutes and runs only once
 COLUMNS = "seconds", "against", "times sooner", "spread", "by CPU time"
 
 app = typer.Typer(help=__doc__)
@@ -139,21 +140,22 @@ def peers(folder: Path, items: list[int] = [10_000, 100_000], rounds: int = 3) -
     )
     rivals = ("implicit", _implicit, 0), ("irspack", _irspack, 1)  # each on its own default loss
     for name, matrix in _data_sets(folder, items):
+        turns = rounds if matrix.nnz < LARGE else 1
         for factors, (peer, fit, exponent) in product((64, 128), rivals):
             objective = usual_objective(matrix, exponent)
             theirs = partial(fit, matrix, factors, objective)
             goal = loss(theirs(), matrix, None, objective)
-            for sweeps in range(3, MOST_SWEEPS):
+            for sweeps in range(FEWEST_SWEEPS, MOST_SWEEPS):
                 settings = objective._asdict() | {"factors": factors, "sweeps": sweeps, "seed": 0}
                 ours = partial(fit_wals, matrix, **settings)
                 if loss(ours(), matrix, None, objective) <= goal:
                     task = f"{factors} factors, {sweeps} sweeps"
-                    table.add_row(name, task, peer, *_race(ours, theirs, rounds))
+                    table.add_row(name, task, peer, *_race(ours, theirs, turns))
                     break
             else:
                 table.add_row(name, f"{factors} factors", peer, "never")
         _neighbours(matrix)
-        race = _race(partial(_neighbours, matrix), partial(_cosine, matrix), rounds)
+        race = _race(partial(_neighbours, matrix), partial(_cosine, matrix), turns)
         table.add_row(name, "neighbours", "implicit", *race, end_section=True)
     print(table)
 
