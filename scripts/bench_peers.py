@@ -15,7 +15,7 @@ SIZES = [10_000, 100_000, 1_000_000]
 
 def main(data: Path, work: Path, items: Annotated[list[int], typer.Option()] = SIZES) -> None:
     bench_training.peers(data, items)
-    bench_serving.main(work, items)
+    bench_serving.main(work, items, data)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ EVENTS_A_USER = 40
 TASTES_A_USER = 3
 SKEW = 0.8  # the nth most popular item is chosen in proportion to n ** -SKEW
 WANDERING, IN_GENRE = 0.2, 0.3  # shares of events; the rest fall within one of the user's tastes
+LETTERS = str.maketrans("0123456789", "abcdefghij")  # a word with digits is read as a mere code
 START, DAYS = 1_735_689_600, 365
 
 
@@ -87,7 +88,9 @@ def catalogue(data: Generated, seed: int = 0) -> pa.Table:
     return pa.table(
         {
             "item_id": np.arange(size),
-            "title": [f"niche{a} niche{b} genre{c} word{d}" for a, b, c, d in words],
+            "title": [
+                f"niche{a} niche{b} genre{c} word{d}".translate(LETTERS) for a, b, c, d in words
+            ],
             "category": [f"genre{genre}" for genre in data.genres],
             "brand": [f"brand{brand}" for brand in random.integers(1 + size // 100, size=size)],
             "price": random.lognormal(3, 0.7, size).round(2),

@@ -15,6 +15,8 @@ from typing import NamedTuple
 
 import generated
 import httpx
+import numpy as np
+import pyarrow.csv
 
 KEY = "benchmark"
 COSTS = "costs.json"  # in a prepared home: the seconds and GiB of each step
@@ -32,15 +34,12 @@ end
 
 
 class Shop(NamedTuple):
-    """A trained home folder. Its item ids and user ids count up from 0."""
+    """A trained home folder. Its ids are small numbers, and its users count up from 0."""
 
     home: Path
     items: int
     events: int
-
-    @property
-    def users(self) -> int:
-        return self.events // generated.EVENTS_A_USER
+    users: int
 
     def for_you(self) -> str:
         """A wrk script that asks for a random user's list each time."""
@@ -72,18 +71,31 @@ class Load(NamedTuple):
 def prepare(work: Path, items: int) -> Shop:
     """Generate, import and train, unless an earlier run did. Delete the folder to start afresh."""
     events = max(50 * min(items, 10_000), 20 * items)
-    shop = Shop(work.absolute() / f"items-{items}", items, events)
-    if not (done := shop.home / COSTS).exists():
-        print(f"Preparing {items:,} items and {events:,} events in {shop.home}", file=sys.stderr)
-        shutil.rmtree(shop.home, ignore_errors=True)
-        generated.write(shop.home, items, events)
-        costs = {
-            f"import {rows}": handsell(shop.home, "import", rows, shop.home / f"{rows}.csv")
-            for rows in ("items", "events")
-        }
-        costs["train"] = handsell(shop.home, "train", "--factors", FACTORS)
-        done.write_text(json.dumps({step: (ran.seconds, ran.gib) for step, ran in costs.items()}))
-    return shop
+    home = work.absolute() / f"items-{items}"
+    if not (home / COSTS).exists():
+        shutil.rmtree(home, ignore_errors=True)
+        generated.write(home, items, events)
+        _load(home, home / "items.csv")
+    return Shop(home, items, events, events // generated.EVENTS_A_USER)
+
+
+def prepare_public(work: Path, folder: Path, *options: str) -> Shop:
+    """As `prepare`, for a set with train.csv.gz and perhaps items.csv.gz."""
+    home, table = work.absolute() / folder.name, pyarrow.csv.read_csv(folder / "train.csv.gz")
+    names, users = np.unique(table["user_id"], return_inverse=True)
+    if not (home / COSTS).exists():
+        shutil.rmtree(home, ignore_errors=True)
+        home.mkdir(parents=True)
+        pyarrow.csv.write_csv(table.set_column(0, "user_id", [users]), home / "events.csv")
+        _load(home, folder / "items.csv.gz", *options)
+    return Shop(home, len(table["item_id"].unique()), len(table), len(names))
+
+
+def _load(home: Path, items: Path, *options: str) -> None:
+    costs = {"import items": handsell(home, "import", "items", items)} if items.exists() else {}
+    costs["import events"] = handsell(home, "import", "events", home / "events.csv", *options)
+    costs["train"] = handsell(home, "train", "--factors", FACTORS)
+    (home / COSTS).write_text(json.dumps({step: ran[1:] for step, ran in costs.items()}))
 
 
 @contextmanager
