@@ -3,11 +3,7 @@
 python scripts/bench_import.py [--rows 1000000 --rows 10000000] [--shape orders] [--folder DIR]
 """
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Literal
@@ -17,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import typer
+from loadtest import handsell
 
 Shape = Literal["views", "orders", "spreadsheet"]
 
@@ -59,21 +56,6 @@ def write(path: Path, count: int, shape: Shape) -> None:
             writer.write_batch(batch)
 
 
-def measure(home: Path, path: Path) -> tuple[float, float, float]:
-    """Seconds of the clock, seconds of CPU, and peak MiB of the command."""
-    command = [str(Path(sys.executable).with_name("handsell")), "import", "events", str(path)]
-    others = {name: value for name, value in os.environ.items() if not name.startswith("HANDSELL_")}
-    began = time.perf_counter()
-    with subprocess.Popen(
-        command, env=others | {"HANDSELL_HOME": str(home)}, stdout=subprocess.DEVNULL
-    ) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit("The import failed.")
-    mebibytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return time.perf_counter() - began, usage.ru_utime + usage.ru_stime, mebibytes
-
-
 def main(
     rows: Annotated[list[int] | None, typer.Option(help="1 and 10 million by default.")] = None,
     shape: Annotated[
@@ -82,17 +64,15 @@ def main(
     again: Annotated[bool, typer.Option(help="Also import each file a second time.")] = False,
     folder: Annotated[Path | None, typer.Option(help="Where to put the scratch files.")] = None,
 ) -> None:
-    table = [f"{'rows':>12} {'store':>6} {'file MiB':>9} {'s':>7} {'CPU s':>7} {'peak MiB':>9}"]
+    table = [f"{'rows':>12} {'store':>6} {'file MiB':>9} {'s':>7} {'peak GiB':>9}"]
     for count in rows or [1_000_000, 10_000_000]:
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             path = Path(scratch, "events.csv")
             write(path, count, shape)
             for store in ["empty", "full"][: 1 + again]:
-                wall, cpu, peak = measure(Path(scratch), path)
+                _, wall, peak = handsell(Path(scratch), "import", "events", path)
                 size = path.stat().st_size / 2**20
-                table.append(
-                    f"{count:12,} {store:>6} {size:9.0f} {wall:7.1f} {cpu:7.1f} {peak:9.0f}"
-                )
+                table.append(f"{count:12,} {store:>6} {size:9.0f} {wall:7.1f} {peak:9.2f}")
     print("\n".join(table))
 
 

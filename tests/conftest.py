@@ -16,6 +16,7 @@ from tests.running import Server, environment
 def no_settings_from_outside():
     for name in [name for name in os.environ if name.startswith("HANDSELL_")]:
         del os.environ[name]
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each command compiles its libraries anew
 
 
 @pytest.fixture(scope="session")
