@@ -1,5 +1,6 @@
 """The `handsell` command. Commands import what they need as they run, so that help is instant."""
 
+import gc
 import logging
 import sys
 from typing import Annotated
@@ -51,6 +52,7 @@ def handsell(
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # or an eighth of compiling the kernels goes to collecting
     logging.basicConfig(format="%(message)s")
     logging.getLogger("handsell").setLevel(logging.INFO)
     try:

@@ -95,7 +95,6 @@ class Engine:
         sys.setswitchinterval(0.0002)
         gc.collect()
         gc.freeze()  # later collections need not walk the catalogue
-        gc.set_threshold(20_000)  # nor need they keep walking the requests in flight
         self._chores += [
             Chore(POLL_SECONDS, self._follow_store),
             Chore(POLL_SECONDS, self._follow_model),
