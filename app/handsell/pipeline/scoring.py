@@ -59,7 +59,8 @@ def likeness(context: Context, pool: Pool) -> Scores:
     assert context.model
     out = describe(context, pool)
     behaviour = 0.6 * out[ROW["alike_whole_relative"]] ** 2 + 0.4 * out[ROW["factors_whole"]] ** 4
-    meaning = 0.5 * out[ROW["content_whole"]].clip(0) + 0.5 * out[ROW["terms_whole"]] ** 4
+    # Shared rare terms lead: a short title can be close among the concepts by one chance word.
+    meaning = 0.25 * out[ROW["content_whole"]].clip(0) + 0.75 * out[ROW["terms_whole"]] ** 4
     on_page = context.model.visitors_of(context.query.items).sum()
     visitors = np.minimum(context.model.visitors_of(pool.items), on_page)
     trust = 0.7 * visitors / (visitors + SURE) if meaning.any() else 1
