@@ -40,7 +40,7 @@ def affinities(vectors: Floats, pool: Ints, towards: Floats, visitor: Floats, ou
     """A row of cosines for each of the four `towards`; then, if `out` has room, one of dot
     products with `visitor`."""
     fetch(vectors, pool)
-    alone = visitor[None, :]
+    alone = visitor.reshape(1, len(visitor))
     for each in range(len(pool)):
         item = pool[each]
         if item < len(vectors):
