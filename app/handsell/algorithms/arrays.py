@@ -20,7 +20,6 @@ Mask = NDArray[np.bool_]
 # A model's fields say how they depend on item keys, so that it can move to a store with other keys.
 ByItem = Annotated[NDArray[Any], "rows"]  # row i is about item i; zeros mean "nothing known"
 ItemKeys = Annotated[Ints, "values"]  # holds item keys; -1 is padding
-ItemKeysByItem = Annotated[Ints, "rows", "values"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -104,7 +104,7 @@ def _renumbered(part: Any, roles: tuple[str, ...], keys: Ints) -> Any:
     if "values" in roles:
         part = np.where(part >= 0, keys[part], part)
     if "rows" in roles and len(part):
-        moved = np.full((int(keys.max()) + 1, *part.shape[1:]), -("values" in roles), part.dtype)
+        moved = np.zeros((int(keys.max()) + 1, *part.shape[1:]), part.dtype)
         moved[keys] = part[: len(keys)]
         return moved
     return part

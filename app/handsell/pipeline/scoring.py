@@ -3,16 +3,15 @@
 from datetime import datetime
 
 import numpy as np
-from numpy.typing import NDArray
 
-from handsell.algorithms.arrays import Floats
+from handsell.algorithms.arrays import Doubles, Floats
 from handsell.algorithms.features import NAMES, ROW, features_of
 from handsell.algorithms.ranker import Ranker
 from handsell.algorithms.selection import log_shares, look_up
 from handsell.pipeline import candidates
 from handsell.pipeline.context import Context, Pool
 
-Scores = NDArray[np.float64]
+Scores = Doubles
 
 
 def _blend(**weights: float) -> Ranker:
