@@ -10,7 +10,7 @@ from handsell.errors import BadInput
 from handsell.events import Event, Kind
 from handsell.history import NO_VISITOR
 from handsell.store import Store
-from handsell.store.recent import MOST_OF_ONE_VISITOR
+from handsell.store.recent import MOST_OF_ONE_VISITOR, SAMPLE
 from tests.store.helpers import T, event, guest, load, seen, send
 
 
@@ -124,6 +124,13 @@ def test_recent_events_follow_every_kind_of_change(store, other):
     assert erased not in other.recent_events(6)[0]
     store.expire(events_before=T + 47)
     check()
+
+
+@pytest.mark.parametrize("lead", [-SAMPLE, 0, 100, 400, SAMPLE])
+def test_recent_events_are_exact_though_the_sampled_visitors_are_unlike_the_rest(store, lead):
+    times = [n + lead * (n % 2 == 0) + n % 2 / 2 for n in range(SAMPLE + 1)]
+    load(store, [event("a", f"u{n:05}", at) for n, at in enumerate(times)])
+    assert (store.recent_events(100)[1]["time"] - T).tolist() == sorted(times)[-100:]
 
 
 def test_one_visitor_cannot_crowd_the_rest_out_of_the_recent_events(store, other):

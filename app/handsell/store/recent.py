@@ -14,6 +14,7 @@ from handsell.store.blocks import Loose
 from handsell.store.database import Connection, Database, Head
 
 MOST_OF_ONE_VISITOR = 1000  # or one busy client could push everyone else out
+SAMPLE = 4000  # blocks, from which is guessed how far back the newest events reach
 
 
 class Recent:
@@ -26,7 +27,7 @@ class Recent:
     def refreshed(self) -> Loose:
         with self._lock, self._database.reading() as tx:
             if (tx.head.imports, tx.head.expiries) != (self._head.imports, self._head.expiries):
-                self._kept = self._newest(self._read_all(tx))
+                self._kept = self._read_all(tx)
             elif changed := self._changed(tx):
                 others = _only(self._kept, ~np.isin(self._kept.visitors, changed))
                 theirs = blocks.scan(tx, "visitor = ANY(?)", changed, labels=False)
@@ -34,16 +35,21 @@ class Recent:
             self._head = tx.head
             return self._kept
 
-    def _read_all(self, tx: Connection) -> Iterable[Loose]:
-        # Each block has an event at its `newest`, so that many blocks bound the time wanted. Only
-        # impressions can make the bound too tight, and then it is lifted.
-        sql = "SELECT newest FROM blocks WHERE import <= ? ORDER BY newest DESC LIMIT 1 OFFSET ?"
-        floor = tx.value(sql, tx.head.imports, self._limit)
-        if floor is not None and floor > NO_ORDER:
-            found = self._newest(blocks.scan(tx, "newest >= ?", floor, labels=False))
-            if len(found.events) == self._limit and found.events["time"][0] >= floor:
-                return [found]
-        return blocks.scan(tx, labels=False)
+    def _read_all(self, tx: Connection) -> Loose:
+        """Exact whatever the guess: one that proves too late is followed by an earlier one."""
+        for floor in self._guesses(tx):
+            found = self._newest(blocks.scan(tx, "newest >= ?", floor, labels=False), floor)
+            if len(found.events) == self._limit:
+                return found
+        return self._newest(blocks.scan(tx, labels=False))
+
+    def _guesses(self, tx: Connection) -> list[float]:
+        """Times since which there seem to be enough events, and four times as many."""
+        step = 1 + tx.head.blocks // SAMPLE
+        some = blocks.scan(tx, "id = ANY(?)", [*range(0, tx.head.blocks, step)], labels=False)
+        times = self._newest(some).events["time"][::-1]
+        enough = 3 * self._limit // (2 * step)
+        return [float(times[place]) for place in (enough, 4 * enough) if place < len(times)]
 
     def _changed(self, tx: Connection) -> list[int]:
         heirs = visitors.departed(tx, self._head.departures)
@@ -53,10 +59,10 @@ class Recent:
         keys = [key for (key,) in tx.gather("key", written, self._head.blocks)]
         return [*heirs, *heirs.values(), *keys]
 
-    def _newest(self, parts: Iterable[Loose]) -> Loose:
+    def _newest(self, parts: Iterable[Loose], floor: float = NO_ORDER) -> Loose:
         """Oldest first, in memory that the limit bounds."""
         held: list[Loose] = []
-        size, floor = 0, NO_ORDER
+        size = 0
         for part in parts:
             wanted = (part.events["kind"] != Kind.IMPRESSION) & (part.events["time"] >= floor)
             held.append(_only(part, wanted))
