@@ -39,7 +39,8 @@ def save(model: Model, folder: Path, *, store_id: str) -> None:
                 raise DamagedModel(f"Training gave numbers that are not finite, in {name}.")
             array = np.ascontiguousarray(value)
             checksums[file_name] = write(file_name, lambda file: np.save(file, array))  # noqa: B023
-    checksums[ITEM_IDS] = write(ITEM_IDS, lambda file: file.write(orjson.dumps(model.item_ids)))
+    ids = orjson.dumps(list(model.item_ids))
+    checksums[ITEM_IDS] = write(ITEM_IDS, lambda file: file.write(ids))
     parts = {"store_id": store_id, "constants": constants, "arrays": arrays, "checksums": checksums}
     text = model.manifest.model_copy(update=parts).model_dump_json(indent=2)
     seal = write(MANIFEST, lambda file: file.write(text.encode()))

@@ -1,5 +1,6 @@
 """A trained model: arrays that never change, by the store's item keys."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Self, get_type_hints
@@ -51,7 +52,7 @@ class Arrays(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Model:
     manifest: Manifest
-    item_ids: list[str]
+    item_ids: Sequence[str]
     arrays: Arrays
     version: str = ""
 
