@@ -57,14 +57,22 @@ class Catalog:
         """A catalogue of plain items, keyed in their order."""
         return cls(meanings).edited(items)
 
+    @classmethod
+    def over(cls, table: Table, meanings: Meanings) -> Self:
+        """The first snapshot of a table that is already filled."""
+        empty = cls(meanings).replaced(table=table, ids=table.ids, keys=table.keys)
+        return empty._after(np.arange(len(table.ids), dtype=np.int32))
+
     def edited(self, items: Iterable[Mapping[str, Any]]) -> Self:
         """The next snapshot, with plain items added or replaced."""
         return self.updated(*records_of(items, self.table))
 
     def updated(self, records: Iterable[Record], field_types: Mapping[str, str]) -> Self:
         """The next snapshot, with the store's records added or replaced."""
+        return self._after(self.table.put(records, field_types))
+
+    def _after(self, changed: Ints) -> Self:
         table, new = self.table, copy.copy(self)
-        changed = table.put(records, field_types)
         new.size, new.version, new.field_types = len(table.ids), self.version + 1, table.types
         new._edition = self._edition.after(changed, new.size)
         new.deleted = table.absent[: new.size]

@@ -13,6 +13,7 @@ from handsell.algorithms.arrays import Ints, Mask
 Scalar = TypeVar("Scalar", bound=np.generic)
 Hashes = NDArray[np.uint64]
 Rows = slice | Ints  # every item of a snapshot, or a few that have changed
+Packed = dict[str, Any]  # arrays, JSON scalars, and more such dictionaries
 
 NO_KEYS: Ints = np.empty(0, np.int32)
 
@@ -26,6 +27,13 @@ def with_room(array: NDArray[Scalar], rows: int, fill: float = 0) -> NDArray[Sca
     if fill:
         larger[len(array) :] = fill
     return larger
+
+
+def assign(array: NDArray[Scalar], keys: Ints, values: NDArray[Scalar]) -> None:
+    """Writes only what differs, since a write makes a shared page private."""
+    bits = f"u{array.itemsize}"  # so that NaN equals NaN
+    differs = array[keys].view(bits) != values.view(bits)
+    array[keys[differs]] = values[differs]
 
 
 def hash_of(text: str) -> int:
@@ -46,10 +54,13 @@ class NumberColumn:
         self.values = with_room(self.values, size, np.nan)
 
     def put(self, keys: Ints, values: Sequence[Any]) -> None:
-        self.values[keys] = np.array(values, np.float64)
+        assign(self.values, keys, np.array(values, np.float64))
 
     def clear(self, keys: Ints) -> None:
-        self.values[keys] = np.nan
+        assign(self.values, keys, np.full(len(keys), np.nan))
+
+    def packed(self) -> Packed:
+        return vars(self)
 
     def missing(self, rows: Rows) -> Mask:
         return np.isnan(self.values[rows])
@@ -75,11 +86,14 @@ class TextColumn:
         digests = np.zeros(len(keys), np.uint64)
         filled = np.fromiter(map(bool, values), bool, len(values))
         digests[filled] = np.fromiter(hashes_of(filter(None, values)), np.uint64)
-        self.digests[keys] = digests
+        assign(self.digests, keys, digests)
 
     def clear(self, keys: Ints) -> None:
         if self.digests[keys].any():
             self.put(keys, [None] * len(keys))
+
+    def packed(self) -> Packed:
+        return vars(self)
 
     def missing(self, rows: Rows) -> Mask:
         return self.digests[rows] == 0
@@ -125,6 +139,18 @@ class ListColumn(TextColumn):
         self._starts[keys], self._counts[keys] = start + np.cumsum(counts) - counts, counts
         self.digests[keys] = digests[changed]
         self._used = stop
+
+    def packed(self) -> Packed:
+        """Without the abandoned entries."""
+        owners = self._owners[: self._used]
+        kept = np.arange(self._used) >= self._starts[owners]
+        used = int(kept.sum())
+        return vars(self) | {
+            "_starts": np.append(0, kept.cumsum()).astype(np.int32)[self._starts],
+            "_hashes": with_room(self._hashes[: self._used][kept], used + 1),
+            "_owners": with_room(owners[kept], used + 1),
+            "_used": used,
+        }
 
     def labels(self, key: int) -> list[int]:
         start = self._starts.item(key)

@@ -4,16 +4,25 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, tzinfo
 from itertools import islice, repeat
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import orjson
 
 from handsell.algorithms.arrays import Ints, Mask
-from handsell.catalog.columns import Column, ListColumn, NumberColumn, TextColumn, with_room
+from handsell.catalog.columns import (
+    Column,
+    ListColumn,
+    NumberColumn,
+    Packed,
+    TextColumn,
+    assign,
+    with_room,
+)
 from handsell.catalog.memo import COLUMNS_LOCK
+from handsell.catalog.texts import Keys, Texts
 
-Record = tuple[int, str, bytes | str | None, float | None, bool]  # as named in `Table._put`
+Record = tuple[int, str, str | None, float | None, bool]  # as named in `Table._put`
 
 STANDARD_FIELDS = {
     "title": "text",
@@ -42,22 +51,60 @@ def seconds(text: str, zone: tzinfo = UTC) -> float | None:
 class Table:
     def __init__(self, zone: tzinfo):
         self.zone = zone  # of dates that name none
-        self.ids: list[str] = []
-        self.keys: dict[str, int] = {}
+        self.ids = Texts()
+        self.keys = Keys(self.ids)
         self.types: dict[str, str] = {}
         self.numbers: dict[str, NumberColumn] = {}
         self.texts: dict[str, TextColumn] = {}
         self.dates: dict[str, NumberColumn] = {}  # to the store, an operator's own dates are text
         self.first_seen = NumberColumn()
         self.absent: Mask = np.empty(0, bool)  # deleted, or a key that no record has filled
-        self._documents: list[bytes | str | None] = []
+        self._documents = Texts()
         self._declare(STANDARD_FIELDS)
+
+    @classmethod
+    def unpacked(cls, packed: Packed, zone: tzinfo) -> Self:
+        """It takes the arrays as they are, and writes its edits into them."""
+        table = cls(zone)
+        table._declare(packed["types"])
+        table.dates = {name: NumberColumn() for name in packed["dates"]}
+        for family, columns in table._families().items():
+            for name, column in columns.items():
+                vars(column).update(packed[family][name])
+        table.ids, table._documents = Texts(**packed["ids"]), Texts(**packed["documents"])
+        table.keys, table.absent = Keys(table.ids, **packed["keys"]), packed["absent"]
+        return table
+
+    def packed(self) -> Packed:
+        """With room to grow, since an array that runs out is copied."""
+        self._reserve(len(self.ids) + len(self.ids) // 16)
+        self.dates = {
+            name: column
+            for name, column in self.dates.items()
+            if self.types[name] == "date" or not column.missing(slice(None)).all()
+        }
+        families = {
+            family: {name: column.packed() for name, column in columns.items()}
+            for family, columns in self._families().items()
+        }
+        return families | {
+            "types": self.types,
+            "ids": self.ids.packed(),
+            "keys": self.keys.packed(),
+            "documents": self._documents.packed(),
+            "absent": self.absent,
+        }
+
+    def retyped_by(self, types: Mapping[str, str]) -> bool:
+        """Whether these types would give one of its fields another."""
+        now = {**types, **STANDARD_FIELDS}
+        return any(now.get(name) != kind for name, kind in self.types.items())
 
     def column(self, name: str) -> Column | None:
         return self.texts.get(name) or self.numbers.get(name) or self.dates.get(name)
 
     def has_document(self, key: int) -> bool:
-        return self._documents[key] is not None
+        return bool(self._documents[key])
 
     def document(self, key: int) -> dict[str, Any]:
         return orjson.loads(self._documents[key] or "{}")
@@ -95,10 +142,10 @@ class Table:
         rows, ids, documents, first_seen, deleted = zip(*records, strict=True)
         keys = np.array(rows, np.int32)
         self._reserve(max(len(self.ids), max(rows) + 1))
-        for key, item_id, document in zip(rows, ids, documents, strict=True):
-            self.ids[key], self._documents[key] = item_id, document
+        self._documents.put(rows, [document or "" for document in documents])
+        self.ids.put(rows, ids)
         self.first_seen.put(keys, first_seen)
-        self.absent[keys] = deleted
+        assign(self.absent, keys, np.array(deleted, bool))
         items: list[dict[str, Any]] = [orjson.loads(document or "{}") for document in documents]
         present = set().union(*items)
         for name, kind in self.types.items():
@@ -110,7 +157,7 @@ class Table:
                     column.clear(keys)
             if kind == "date" or (kind == "text" and name not in STANDARD_FIELDS):
                 self._put_dates(name, keys, values)
-        self.keys.update(zip(ids, rows, strict=True))
+        self.keys.put(ids, rows)
         return keys
 
     def _put_dates(self, name: str, keys: Ints, texts: list[str | None]) -> None:
@@ -123,13 +170,14 @@ class Table:
             self.dates[name].clear(keys)
 
     def _reserve(self, size: int) -> None:
-        for columns in (self.texts, self.numbers, self.dates):
+        for columns in self._families().values():
             for column in columns.values():
                 column.reserve(size)
-        self.first_seen.reserve(size)
         self.absent = with_room(self.absent, size, True)
-        self._documents += [None] * (size - len(self.ids))
-        self.ids += [""] * (size - len(self.ids))
+
+    def _families(self) -> dict[str, Mapping[str, Column]]:
+        own = {"first_seen": self.first_seen}
+        return {"texts": self.texts, "numbers": self.numbers, "dates": self.dates, "own": own}
 
 
 def _without(columns: dict[str, Any], name: str) -> dict[str, Any]:
@@ -153,5 +201,5 @@ def records_of(
                 fields[name] = datetime.fromtimestamp(value, UTC)
         key = table.keys.get(item_id)
         key = added.setdefault(item_id, len(table.ids) + len(added)) if key is None else key
-        records.append((key, item_id, orjson.dumps(fields), None, deleted))
+        records.append((key, item_id, orjson.dumps(fields).decode(), None, deleted))
     return records, types

@@ -15,6 +15,7 @@ from handsell.catalog.content import Content
 from handsell.catalog.popularity import Popularity
 from handsell.history import Meanings
 from handsell.model.model import Model
+from handsell.service.catalog_cache import load_table
 from handsell.settings import Settings
 from handsell.store import Store
 from handsell.store.records import ItemRecord, Revision
@@ -43,9 +44,9 @@ class Follower:
         self._import: Future[None] | None = None
         self._import_deadline = 0.0
 
-        self._taken, field_types, records = store.items()
+        self._taken, table = load_table(store, settings)
         self.revision = self._taken
-        catalog = Catalog(self._meanings(), settings.zone).updated(records, field_types)
+        catalog = Catalog.over(table, self._meanings())
         self.served = Served(None, catalog.replaced(erased=frozenset(store.erased())))
         self._counted: tuple[int, int] | None = None
         self.count_popularity()

@@ -1,5 +1,6 @@
 """From a trained model to the active version: saving, checking, activating and pruning."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -59,8 +60,9 @@ def roll_back(versions: Versions, version: str) -> None:
 def load_for_store(versions: Versions, version: str, store: Store, catalog: Catalog) -> Model:
     """A model from another store has its items registered here, and takes this store's keys."""
     model = folder.load(versions.folder / version)
-    if model.manifest.store_id == store.id and model.item_ids == catalog.ids[: model.item_count]:
-        return model
+    ids = catalog.ids.first(model.item_count)
+    if model.manifest.store_id == store.id and model.item_ids == list(ids):
+        return replace(model, item_ids=ids)  # so that the worker holds them once
     keys = store.item_keys(model.item_ids, create=True)
     if model.manifest.store_id == store.id and (keys == np.arange(len(keys))).all():
         return model  # only the catalogue was behind
