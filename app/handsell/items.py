@@ -1,6 +1,7 @@
 """An item of the catalogue, and what its fields may hold."""
 
 import re
+import unicodedata
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, model_validator
@@ -32,6 +33,11 @@ TYPE_WORDS: dict[str, str] = {
 }
 
 _NOT_TEXT = re.compile("[\x00\ud800-\udfff]")
+
+
+def composed(text: str) -> str:
+    """The one spelling of text whose accents may be apart from their letters: Unicode's NFC."""
+    return unicodedata.normalize("NFC", text)
 
 
 def as_field_value(value: object) -> FieldValue | None:

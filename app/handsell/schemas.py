@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from handsell.events import Id, Time
-from handsell.shelves import Base, Dial, Dials, Filter, Goal, Rules, Text
+from handsell.shelves import Base, Dial, Dials, FieldName, Filter, Goal, Rules, Text
 
 MAX_IDS = 1000
 MAX_COUNT = 100
@@ -14,7 +14,6 @@ MAX_SHELVES = 20
 
 Ids = Annotated[list[Id], Field(max_length=MAX_IDS)]
 Words = Annotated[Text, Field(max_length=2000)]
-FieldName = Annotated[Text, Field(max_length=256)]
 
 ReasonKind = Literal[
     "because_of",

@@ -31,7 +31,7 @@ from pydantic_settings import (
 
 from handsell.errors import BadInput
 from handsell.events import BUILT_IN_TYPES, EventType
-from handsell.shelves import Dials, Shelf, ShelfName
+from handsell.shelves import Dials, FieldName, Shelf, ShelfName
 
 FILE_NAME = "handsell.toml"
 PREFIX = "HANDSELL_"
@@ -52,7 +52,7 @@ class Table(BaseModel):
 class Browser(Table):
     origins: list[Annotated[str, AfterValidator(_origin)]] = []
     publishable_key: str | None = Field(None, min_length=1)
-    public_fields: list[str] = []
+    public_fields: list[FieldName] = []
     requests_per_minute: int = Field(600, ge=1)
     guests_per_hour: int = Field(120, ge=1)
     guests_per_item: int = Field(10, ge=1)

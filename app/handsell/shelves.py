@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from handsell.events import Id
+from handsell.items import composed
 
 Base = Literal["for-you", "similar", "together", "popular", "trending", "new", "recent", "again"]
 BUILT_IN_SHELVES: tuple[Base, ...] = get_args(Base)
@@ -17,6 +18,7 @@ MAX_FILTER_LENGTH = 2000
 Dial = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
 Text = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
 Filter = Annotated[Text, Field(max_length=MAX_FILTER_LENGTH)]
+FieldName = Annotated[Text, Field(max_length=256), AfterValidator(composed)]
 Goal = Literal["click", "purchase"]
 
 
@@ -60,7 +62,7 @@ class Rules(_Table):
     new_item_share: Dial | None = None
     boosts: list[Boost] = []
     pins: dict[Id, Annotated[int, Field(ge=1, le=MAX_DEPTH)]] = {}  # item → place, from 1
-    max_per: dict[str, Annotated[int, Field(ge=1)]] = {}
+    max_per: dict[FieldName, Annotated[int, Field(ge=1)]] = {}
 
     @model_validator(mode="after")
     def _one_pin_a_place(self) -> Self:
