@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from handsell.algorithms.arrays import Ints, Mask
+from handsell.items import composed
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 Hashes = NDArray[np.uint64]
@@ -57,7 +58,8 @@ class NumberColumn:
         assign(self.values, keys, np.array(values, np.float64))
 
     def clear(self, keys: Ints) -> None:
-        assign(self.values, keys, np.full(len(keys), np.nan))
+        if not self.missing(keys).all():
+            self.put(keys, [None] * len(keys))
 
     def packed(self) -> Packed:
         return vars(self)
@@ -74,7 +76,7 @@ class NumberColumn:
 
 
 class TextColumn:
-    """Only a 64-bit hash of each text is kept, which is all that equality needs."""
+    """Only a 64-bit hash of each text, composed, is kept, which is all that equality needs."""
 
     def __init__(self, size: int):
         self.digests: Hashes = np.zeros(size, np.uint64)  # 0 is missing
@@ -85,7 +87,7 @@ class TextColumn:
     def put(self, keys: Ints, values: Sequence[Any]) -> None:
         digests = np.zeros(len(keys), np.uint64)
         filled = np.fromiter(map(bool, values), bool, len(values))
-        digests[filled] = np.fromiter(hashes_of(filter(None, values)), np.uint64)
+        digests[filled] = np.fromiter(hashes_of(map(composed, filter(None, values))), np.uint64)
         assign(self.digests, keys, digests)
 
     def clear(self, keys: Ints) -> None:
@@ -125,7 +127,7 @@ class ListColumn(TextColumn):
         self._starts, self._counts = with_room(self._starts, size), with_room(self._counts, size)
 
     def put(self, keys: Ints, values: Sequence[Any]) -> None:
-        lists = [dict.fromkeys(value or ()) for value in values]
+        lists = [dict.fromkeys(map(composed, value or ())) for value in values]
         counts = np.fromiter(map(len, lists), np.int32, len(lists))
         hashes = np.fromiter(hashes_of(chain.from_iterable(lists)), np.uint64, counts.sum())
         digests = np.zeros(len(keys), np.uint64)

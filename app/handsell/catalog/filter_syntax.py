@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken, v_args
 
 from handsell.errors import BadInput
+from handsell.items import composed
 
 MAX_LENGTH = 2000
 MAX_DEPTH = 20
@@ -51,7 +52,7 @@ ITEM.1: "item."
 DATE.2: /\d{4}-\d\d-\d\d(T[\d:.]+(Z|[+-][\d:]+)?)?/
 DURATION.1: /\d+(\.\d+)?\s*(minutes?|hours?|days?|weeks?|years?|[mhdwy])\b/
 NUMBER: /(\d+\.?\d*|\.\d+)(e[+-]?\d+)?/i
-NAME: /[^\W\d]\w*/
+NAME: /[^\W\d][\w\u0300-\u036f\u3099\u309a]*/
 QUOTED_NAME: /`[^`]+`/
 TEXT: /"(\\.|[^"\\])*"|'(\\.|[^'\\])*'/s
 %ignore /\s+/
@@ -277,4 +278,4 @@ class _Builder(Transformer[Token, Any]):
         return field._replace(of_context=True)
 
     def field(self, token: Token) -> Field:
-        return Field(token.strip("`"), _place(token))
+        return Field(composed(token.strip("`")), _place(token))

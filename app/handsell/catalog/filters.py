@@ -27,6 +27,7 @@ from handsell.catalog.filter_syntax import (
 )
 from handsell.catalog.memo import Moment
 from handsell.catalog.table import seconds
+from handsell.items import composed
 
 if TYPE_CHECKING:
     from handsell.catalog.catalog import Catalog
@@ -140,12 +141,13 @@ class Evaluation:
         """What the value stands for, in the field's own terms: hashes, keys or topics."""
         match kind, value:
             case "text" | "list", Literal(str(text)):
-                return [hash_of(text)]
+                return [hash_of(composed(text))]
             case "text" | "list" | "id", Literal(float(number)) if number.is_integer():
                 return self._labels(field, kind, Literal(str(int(number)), value.position))
             case "id", Literal(str(item_id)):
                 return [self.catalog.keys.get(item_id, -1)]
             case "topic", Literal(wanted):
+                wanted = composed(wanted) if isinstance(wanted, str) else wanted
                 topics = self.catalog.content.topics if self.catalog.content else []
                 return [t.id for t in topics if wanted in (t.id, str(t.id), t.name, *t.terms)]
             case _, Field(name, _, of_context, factor, offset):

@@ -16,6 +16,7 @@ from handsell.algorithms.postings import Entries, entries_of
 from handsell.catalog.columns import Hashes, Rows, hash_of, hashes_of
 from handsell.catalog.table import Table, seconds
 from handsell.catalog.words import has_meaning, words
+from handsell.items import composed
 
 # A word of a value; a whole value; or a title up to its subtitle or series.
 Part = Literal["word", "whole", "lead"]
@@ -105,7 +106,9 @@ def _prose(field: str, found: list[str], weight: float) -> _Passage:
 def _title(title: str) -> _Passage:
     found = words(title)
     passage = _prose("title", found, TITLE_WEIGHT)
-    passage.hashes.append(hash_of("".join(found) or title.strip()) ^ slot_of("title", "whole"))
+    passage.hashes.append(
+        hash_of("".join(found) or composed(title.strip())) ^ slot_of("title", "whole")
+    )
     if subtitle := _SUBTITLE.search(title, 1):
         lead = "".join(words(title[: subtitle.start()]))
         passage.hashes.append(hash_of(lead) ^ slot_of("title", "lead"))

@@ -18,6 +18,7 @@ from handsell.catalog.columns import NO_KEYS, hashes_of
 from handsell.catalog.reading import Part, slot_of
 from handsell.catalog.vocabulary import Vocabulary
 from handsell.catalog.words import STOP_WORDS, has_meaning, words
+from handsell.items import composed
 
 if TYPE_CHECKING:
     from handsell.catalog.content import Content
@@ -73,7 +74,7 @@ class Searcher:
         segments, stale, found = content.segments, content.refolded, words(text)
         slots = _slots(frozenset(content.table.texts if visible is None else visible))
         sought = list(dict.fromkeys([w for w in found if w not in STOP_WORDS] or found))[:MAX_WORDS]
-        whole = ("".join(found) or text.strip(), 1.0, 0)
+        whole = ("".join(found) or composed(text.strip()), 1.0, 0)
         runs = _look_up(segments, slots, [whole, *_forms(sought)])
         if completions := self._completions(sought, set(runs[:, GROUP].tolist())):
             runs = np.concatenate([runs, _look_up(segments, slots, completions)])

@@ -29,7 +29,7 @@ from handsell.store import Store
 from handsell.store.records import BEGINNING, Revision
 
 FILE_NAME = "catalog.cache"
-FORMAT = 1  # of the file, and of how a table derives its columns
+FORMAT = 2  # of the file, and of how a table derives its columns
 WORTH_SAVING = 20_000  # items read from the store, which take about a tenth of a second
 CHECKSUMS = "catalog_caches"  # in the store's state
 MAX_CHECKSUMS = 64  # since each machine has a file of its own

@@ -9,7 +9,14 @@ from typing import Any
 import orjson
 
 from handsell.errors import BadInput
-from handsell.items import BUILT_IN_FIELDS, MAX_FIELDS, TYPE_WORDS, FieldType, as_field_value
+from handsell.items import (
+    BUILT_IN_FIELDS,
+    MAX_FIELDS,
+    TYPE_WORDS,
+    FieldType,
+    as_field_value,
+    composed,
+)
 from handsell.store import clock, state
 from handsell.store.database import Connection, Database
 
@@ -39,8 +46,8 @@ class Typing:
         self, item_id: str, fields: Mapping[str, Any], *, spot_dates: bool = True
     ) -> dict[str, Any]:
         """With `spot_dates`, a new field whose text is a date is a field of dates."""
-        conformed = dict(fields)
-        for name, value in fields.items():
+        conformed = {composed(name): value for name, value in fields.items()}
+        for name, value in conformed.items():
             if value is None:
                 continue
             first = self._seen.get(name)

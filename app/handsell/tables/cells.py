@@ -2,7 +2,6 @@
 
 import ast
 import shlex
-import unicodedata
 import warnings
 from contextlib import suppress
 from functools import cached_property
@@ -13,6 +12,7 @@ import pyarrow.compute as pc
 from pydantic_core import from_json
 
 from handsell.events import MAX_ID_LENGTH
+from handsell.items import composed
 from handsell.tables import conventions, numbers, spelling, times
 from handsell.tables.escaping import unescape
 from handsell.tables.spelling import MISSING, MISSING_VALUE, matching, nulled
@@ -159,7 +159,7 @@ class Column:
 
 
 def _tidy(text: str) -> str:
-    return unicodedata.normalize("NFC", text).replace("\r\n", "\n").replace("\r", "\n")
+    return composed(text).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _bracketed(text: str) -> list[str] | None:
