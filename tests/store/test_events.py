@@ -133,6 +133,17 @@ def test_recent_events_are_exact_though_the_sampled_visitors_are_unlike_the_rest
     assert (store.recent_events(100)[1]["time"] - T).tolist() == sorted(times)[-100:]
 
 
+def test_credited_events_are_found_without_going_through_the_rest(tmp_path):
+    with Store(f"sqlite:///{tmp_path}/store.db") as store:
+        load(store, [event("a", f"u{n}", n) for n in range(2000)])
+        send(store, event("a", at=5, type="click", recommendation_id="list"))
+        steps = []
+        with store.database.reading() as tx:  # the connection that the next read takes
+            tx.raw.set_progress_handler(lambda: steps.append(1), 1)
+        assert list(store.credited(T)) == [("list", Kind.CLICK, T + 5)]
+        assert 0 < len(steps) < 500
+
+
 def test_one_visitor_cannot_crowd_the_rest_out_of_the_recent_events(store, other):
     limit = MOST_OF_ONE_VISITOR + 10
     send(store, *(event("a", f"u{n}", n) for n in range(10)))

@@ -97,11 +97,13 @@ def user_events(tx: Connection, user_id: str) -> list[dict[str, Any]]:
     loose = blocks.of_visitors(tx, [key])
     item_ids = _named(loose.events["item"], partial(catalogue.ids, tx))
     rows = _event_rows(tx, loose, item_ids).drop_columns("position").take(loose.order())
-    columns = {name: _plain(rows[name]) for name in rows.column_names}
-    return [
-        {name: value for name, value in zip(columns, row, strict=True) if value is not None}
-        for row in zip(*columns.values(), strict=True)
-    ]
+    events: list[dict[str, Any]] = [{} for _ in range(len(rows))]
+    for name, column in zip(rows.column_names, rows.columns, strict=True):
+        if column.null_count < len(rows):
+            for event, value in zip(events, _plain(column), strict=True):
+                if value is not None:
+                    event[name] = value
+    return events
 
 
 def _plain(values: pa.Array) -> list[Any]:

@@ -48,6 +48,7 @@ def upgrade() -> None:
         _required("labels", sa.LargeBinary),
     )
     op.create_index("blocks_by_visitor", "blocks", ["visitor", "id", "import", "size"])
+    _index_where("blocks_credited", "blocks", ["visitor", "id", "newest"], "credited > 0")
     op.create_table("identities", _key("digest"), _required("import"))
     op.create_table("clashes", _key("digest"))
 
@@ -94,7 +95,9 @@ def _required(name: str, kind: Any = INTEGER) -> sa.Column:
 
 
 def _index_where_set(table: str, column: str) -> None:
-    where = sa.text(f"{column} IS NOT NULL")
-    op.create_index(
-        f"{table}_by_{column}", table, [column], sqlite_where=where, postgresql_where=where
-    )
+    _index_where(f"{table}_by_{column}", table, [column], f"{column} IS NOT NULL")
+
+
+def _index_where(name: str, table: str, columns: list[str], condition: str) -> None:
+    where = sa.text(condition)
+    op.create_index(name, table, columns, sqlite_where=where, postgresql_where=where)
