@@ -16,6 +16,8 @@ from loadtest import COSTS, HANDSELL, Shop, prepare, serve, wrk
 from rich import print
 from rich.table import Table
 
+from handsell.service.catalog_cache import FILE_NAME
+
 
 def serving(shop: Shop, workers: int) -> tuple[float, float]:
     """Seconds until it is ready, and its GiB after some load, counting shared pages once."""
@@ -34,6 +36,8 @@ def main(work: Path, items: Annotated[list[int], typer.Option()] = [100_000]) ->
     for size in items:
         shop = prepare(work, size)
         costs = json.loads((shop.home / COSTS).read_text())
+        (shop.home / "data" / FILE_NAME).unlink(missing_ok=True)
+        costs["serve, writing the catalogue's cache"] = serving(shop, 1)
         costs |= {f"serve --workers {count}, on one core": serving(shop, count) for count in (1, 2)}
         for step, (seconds, memory) in costs.items():
             table.add_row(f"{size:,}", f"{shop.events:,}", step, f"{seconds:.1f}", f"{memory:.2f}")
