@@ -3,9 +3,11 @@
 import itertools
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -26,6 +28,7 @@ class Postgres:
         self._numbers = itertools.count()
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
+        self._url = f"postgresql://handsell:{PASSWORD}@127.0.0.1:{self.port}/postgres"
         (folder / "password").write_text(PASSWORD)
         if self._user:
             shutil.chown(folder, self._user)
@@ -45,15 +48,35 @@ class Postgres:
         if (self._folder / "data/postmaster.pid").exists():
             self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
 
+    @contextmanager
+    def frozen(self):
+        """Its processes stand still, while the kernel keeps their connections alive."""
+        import psycopg
+
+        leader = int((self._folder / "data/postmaster.pid").read_text().split()[0])
+        with psycopg.connect(self._url) as connection:
+            others = "SELECT pid FROM pg_stat_activity WHERE pid <> pg_backend_pid()"
+            processes = [leader, *(pid for (pid,) in connection.execute(others))]
+
+        def send(number):
+            for pid in processes:
+                with suppress(ProcessLookupError):
+                    os.kill(pid, number)
+
+        send(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            send(signal.SIGCONT)
+
     def new_database(self):
         """The URL of an empty place for a store. It is a schema, which is quicker to make."""
         import psycopg
 
         name = f"store_{next(self._numbers)}"
-        url = f"postgresql://handsell:{PASSWORD}@127.0.0.1:{self.port}/postgres"
-        with psycopg.connect(url) as connection:
+        with psycopg.connect(self._url) as connection:
             connection.execute(f"CREATE SCHEMA {name}")
-        return f"{url}?options=-csearch_path%3D{name}"
+        return f"{self._url}?options=-csearch_path%3D{name}"
 
     def _run(self, program, *arguments):
         command = [self._programs / program, *arguments, "-D", "data"]

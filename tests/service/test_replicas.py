@@ -44,6 +44,24 @@ def test_tokens_and_cursors_are_good_on_either(replicas):
     assert len({*ids(page), *ids(next_page)}) == 20
 
 
+def test_a_frozen_database_gives_503s_and_nothing_is_lost_or_doubled(replicas, postgres):
+    http = replicas[0].http
+
+    def write_apart(http, number):
+        return write(http, f"frozen-{number}", "patient")
+
+    with repeating(replicas, write_apart) as writes:
+        await_more(writes)
+        with postgres.frozen():
+            assert http.patch("/v1/items/tea-3", json={"price": 1}).status_code == 503
+            assert http.get("/v1/users/u1/recommendations").json()["degraded"]
+            eventually(lambda: sum(status == 503 for _, status in writes) >= 4)
+        eventually(lambda: writes[-1][1] == 200)
+        await_more(writes)
+    assert {status for _, status in writes} == {200, 503}
+    assert_each_counts_once(http, writes, "patient")
+
+
 def test_nothing_is_lost_to_an_outage_or_to_the_death_of_the_replica_that_trains(
     replicas, postgres
 ):

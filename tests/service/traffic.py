@@ -45,17 +45,17 @@ def batch(number, user_id="writer"):
     return {"events": [event | {"event_id": f"{number}.{part}"} for part in range(3)]}
 
 
-def write(http, number):
+def write(http, number, user_id="writer"):
     """The number of a batch of events, and its status; None if no reply came."""
     with suppress(httpx.TransportError):
-        return number, http.post("/v1/events", json=batch(number)).status_code
+        return number, http.post("/v1/events", json=batch(number, user_id)).status_code
     return number, None
 
 
-def assert_each_counts_once(http, writes):
+def assert_each_counts_once(http, writes, user_id="writer"):
     """Sent again, an acknowledged batch is all duplicates, and any other is all or nothing."""
     assert {status for _, status in writes} <= {200, 503, None}
     for number, status in writes:
-        accepted = http.post("/v1/events", json=batch(number)).json()["accepted"]
+        accepted = http.post("/v1/events", json=batch(number, user_id)).json()["accepted"]
         assert accepted in ([0] if status == 200 else [0, 3])
-    assert len(http.get("/v1/users/writer/events").json()["events"]) == 3 * len(writes)
+    assert len(http.get(f"/v1/users/{user_id}/events").json()["events"]) == 3 * len(writes)

@@ -3,6 +3,7 @@ import subprocess
 import sys
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -95,6 +96,23 @@ def test_the_store_outlives_a_crash_of_postgresql(postgres, postgres_url):
             postgres.start()
         assert seen(reader) == seen(store) == ["a"]
         assert send(writer, event("b")) == (1, 0)
+
+
+def test_a_slow_statement_is_waited_for_but_a_frozen_postgresql_is_not(postgres, postgres_url):
+    with Store(postgres_url) as store, ExitStack() as stack:
+        with store.database.writing() as tx:
+            assert tx.value("SELECT 1 FROM pg_sleep(2.5)") == 1
+
+        def write_as_it_freezes():
+            with store.database.writing() as tx:
+                tx.head.events += 1
+                stack.enter_context(postgres.frozen())
+
+        with pytest.raises(Unavailable, match="stopped answering"):
+            write_as_it_freezes()
+        stack.close()
+        assert send(store, event("a")) == (1, 0)
+        assert store.events_added() == 1
 
 
 @pytest.mark.parametrize("password", ["hunter2", "x@hunter2", "hunter2/x", "hunter2%zz"])

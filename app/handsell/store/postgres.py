@@ -1,7 +1,8 @@
 """The database that replicas share."""
 
 import re
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
 from typing import Any
@@ -11,7 +12,9 @@ from psycopg import errors
 from psycopg.conninfo import conninfo_to_dict
 
 from handsell.errors import BadInput, Conflict, Unavailable
-from handsell.store.database import BUSY, PATIENCE, Connection, Database, Head, Row
+from handsell.store.database import BUSY, PATIENCE, Connection, Database, Head, Row, T
+
+SILENCE = 2  # seconds without a reply, after which the server is asked whether it lives
 
 # A server that vanishes is noticed within seconds. The URL can say otherwise.
 _DEFAULTS = {
@@ -52,9 +55,46 @@ def _translated(sql: str) -> str:
     return first + "".join(f"${number}{part}" for number, part in enumerate(rest, 1))
 
 
+class _Watchful(psycopg.Connection[Any]):
+    """Waits any time for a slow statement, but not for a frozen server, which TCP cannot detect.
+
+    Giving up is as if the connection broke: what is not yet committed is rolled back.
+    """
+
+    parameters: dict[str, Any]
+
+    def wait(self, gen: Generator[Any, Any, T], *options: Any, **named: Any) -> T:
+        return super().wait(self._watching(gen), *options, **named)
+
+    def _watching(self, exchange: Generator[Any, Any, T]) -> Generator[Any, Any, T]:
+        """psycopg resumes an exchange when its socket is ready, and else ten times a second."""
+        ready, frozen, due = None, False, time.monotonic() + SILENCE
+        while True:
+            try:
+                wanted = exchange.send(ready)
+            except StopIteration as done:
+                return done.value
+            if frozen:  # and the reply did not come while we asked
+                self.close()
+                raise psycopg.OperationalError("the server has stopped answering")
+            if time.monotonic() > due:
+                frozen, due = self._is_frozen(), time.monotonic() + SILENCE
+            ready = yield wanted
+
+    def _is_frozen(self) -> bool:
+        """Even a refusal of a new connection is a sign of life."""
+        same_server = {name: getattr(self.info, name) for name in ("host", "hostaddr", "port")}
+        try:
+            psycopg.connect(**self.parameters | same_server).close()
+        except psycopg.Error as error:
+            return isinstance(error, errors.ConnectionTimeout)
+        return False
+
+
 class PostgresConnection(Connection):
     def __init__(self, parameters: dict[str, Any]):
-        self.raw = psycopg.connect(**parameters, autocommit=True)
+        self.raw = _Watchful.connect(**parameters, autocommit=True)
+        self.raw.parameters = parameters
         self._cursor = psycopg.RawCursor(self.raw)
         try:
             self._cursor.execute(_SETTINGS)
