@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import partial
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, model_validator
@@ -34,10 +35,8 @@ TYPE_WORDS: dict[str, str] = {
 
 _NOT_TEXT = re.compile("[\x00\ud800-\udfff]")
 
-
-def composed(text: str) -> str:
-    """The one spelling of text whose accents may be apart from their letters: Unicode's NFC."""
-    return unicodedata.normalize("NFC", text)
+# The one spelling of a text whose accents may be apart from their letters.
+composed = partial(unicodedata.normalize, "NFC")
 
 
 def as_field_value(value: object) -> FieldValue | None:
