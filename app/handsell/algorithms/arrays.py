@@ -16,6 +16,7 @@ Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 Ints = NDArray[np.int32]
 Mask = NDArray[np.bool_]
+Bytes = NDArray[np.int8]
 
 # A model's fields say how they depend on item keys, so that it can move to a store with other keys.
 ByItem = Annotated[NDArray[Any], "rows"]  # row i is about item i; zeros mean "nothing known"

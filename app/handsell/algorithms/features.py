@@ -9,6 +9,7 @@ from handsell.algorithms.knowledge import (
     FIRST_ERA,
     FIRST_HOUR,
     FIRST_WEEKDAY,
+    TRAIT_UNIT,
     TRAITS,
     Knowledge,
     scaled,
@@ -38,7 +39,7 @@ _ALIKE, _BASKET = _views("alike", "alike_strongest"), _views("basket")
 _AFTER, _BEFORE = _views("after"), _views("before")
 _PEERS = _rows("peers", "peers_closest", "peers_number", "peers_of_the_time")
 _BACK = _rows("back_whole", "back_recent", "back_alike", "back_factors")
-_TERMS, _FACTORS = _views("terms"), _views("factors", "factors")
+_TERMS, _FACTORS = _views("terms"), _views("factors", "factors", "factors_length")
 _EVIDENCE, _RELATIVE = slice(0, len(NAMES)), _rows(*(f"{name}_relative" for name in NAMES))
 _CONTENT = _views("content")
 _TRAITS = _rows(*TRAITS, "era", "era_before", "hour", "weekday")
@@ -96,20 +97,26 @@ def _back(
         marks[each, 2], marks[each, 3] = alike[each], max(fit[each], np.float32(0))
     for each, view in enumerate(taste.views):
         marks[len(pool) + each, 0], marks[len(pool) + each, 1] = view[0], view[1]
-    gather(known.alike, pool, scaled(known, NEIGHBOURS_BACK), marked, marks, known.scratch, out)
+    gather(
+        known.predictors, pool, scaled(known, NEIGHBOURS_BACK), marked, marks, known.scratch, out
+    )
 
 
 @kernel
-def _traits(traits: Floats, pool: Ints, era: int, hour: int, weekday: int, out: Floats) -> None:
+def _traits(
+    traits: NDArray[np.int16], pool: Ints, era: int, hour: int, weekday: int, out: Floats
+) -> None:
     """Each candidate's plain traits, and those of this moment."""
     fetch(traits, pool)
     now = FIRST_ERA + era, FIRST_ERA + max(era - 1, 0), FIRST_HOUR + hour, FIRST_WEEKDAY + weekday
     for each, item in enumerate(pool):
         if item < len(traits):
             for row in range(FIRST_ERA):
-                out[row, each] = traits[item, row]
+                out[row, each] = np.float32(traits[item, row]) * np.float32(TRAIT_UNIT)
             for row, column in enumerate(now):
-                out[FIRST_ERA + row, each] = traits[item, column]
+                out[FIRST_ERA + row, each] = np.float32(traits[item, column]) * np.float32(
+                    TRAIT_UNIT
+                )
 
 
 @kernel

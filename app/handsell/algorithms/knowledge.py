@@ -5,14 +5,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from handsell.algorithms.arrays import Floats, Ints, Mask, inlined
+from handsell.algorithms.arrays import Bytes, Floats, Ints, Mask, inlined
 from handsell.algorithms.fold_in import Factors
 from handsell.algorithms.links import Links, Scratch
 from handsell.algorithms.retrieval import Index
 
 # The columns of an item's traits. The plain ones come first, then one for each era, hour and day.
-TRAITS = ("known", "popularity", "lately", "very_lately", "just_now", "repeat_rate", "age")
-ERAS = 24  # stretches of the log with as many events each
+TRAITS = (
+    *("known", "popularity", "lately", "very_lately", "just_now", "repeat_rate", "age"),
+    *("ties", "closest_tie", "ties_inward", "tie_popularity", "visitor_size", "visitor_share"),
+)
+TRAIT_UNIT = 1 / 1024  # they are stored as int16, so that an item's fill just two cache lines
+ERAS = 20  # stretches of the log with as many events each
 FIRST_ERA = len(TRAITS)
 FIRST_HOUR = FIRST_ERA + ERAS
 FIRST_WEEKDAY = FIRST_HOUR + 24
@@ -36,6 +40,7 @@ class Knowledge(NamedTuple):
     breadth: float  # by which the sources' quotas and depths are multiplied
 
     alike: Links  # from an item to the items that the same visitors have
+    predictors: Links
     in_basket: Links
     after: Links
     before: Links
@@ -46,12 +51,12 @@ class Knowledge(NamedTuple):
     visitors: Visitors
     not_erased: Mask
 
-    meanings: Floats
+    meanings: Bytes
     terms: Links  # from an item to its terms
     by_term: Links  # and from a term to its best items
     new: Ints  # items with no events yet
 
-    traits: Floats
+    traits: NDArray[np.int16]
     era_ends: NDArray[np.float64]
     numbers: Floats
     votes: Floats

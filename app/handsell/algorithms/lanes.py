@@ -19,6 +19,8 @@ from handsell.algorithms.arrays import Floats, inlined
 LANES = 16
 LINE = 16  # four-byte numbers in a cache line
 
+Matrix = NDArray[np.float32 | np.int8]
+
 _INT = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _FAST = ("reassoc", "contract", "arcp", "nsz")
@@ -77,16 +79,18 @@ def repeated(_: Any, number: Any) -> Any:
 
 def _loading(kind: _Lanes, array: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values, kind.vector), align=4)
+        stored = ir.VectorType(context.get_data_type(array.dtype), kind.count)
+        lanes = builder.load(_address(context, builder, signature, values, stored), align=1)
+        return lanes if stored == kind.vector else builder.sitofp(lanes, kind.vector)
 
-    if array.dtype == types.float32 and array.layout == "C":
+    if array.dtype in (types.float32, types.int8) and array.layout == "C":
         return kind(array, types.intp), build
     return None
 
 
 @intrinsic
 def load(_: Any, array: Any, at: Any) -> Any:
-    """array.flat[at : at + LANES], of contiguous float32."""
+    """array.flat[at : at + LANES], of contiguous float32 or int8."""
     return _loading(_lanes, array)
 
 
@@ -216,12 +220,14 @@ _teach((operator.truediv,), "fdiv")
 
 @inlined
 def prefetch_row(matrix: NDArray[Any], row: int) -> None:
-    for column in range(0, matrix.shape[1], LINE):
-        prefetch(matrix, row * matrix.shape[1] + column)
+    width = matrix.shape[1]
+    for column in range(0, width, 4 * LINE // matrix.itemsize):
+        prefetch(matrix, row * width + column)
+    prefetch(matrix, row * width + width - 1)
 
 
 @inlined
-def dot(left: Floats, left_row: int, right: Floats, right_row: int) -> np.float32:
+def dot(left: Matrix, left_row: int, right: Matrix, right_row: int) -> np.float32:
     """Of a row of each matrix. They are equally wide, but need not be whole lanes."""
     width, sums = left.shape[1], repeated(0)
     whole = width - width % LANES
@@ -229,13 +235,13 @@ def dot(left: Floats, left_row: int, right: Floats, right_row: int) -> np.float3
         sums += load(left, left_row * width + f) * load(right, right_row * width + f)
     result = total(sums)
     while whole < width:
-        result += left[left_row, whole] * right[right_row, whole]
+        result += np.float32(left[left_row, whole]) * np.float32(right[right_row, whole])
         whole += 1
     return result
 
 
 @inlined
-def four_dots(matrix: Floats, row: int, four: Floats) -> tuple[float, float, float, float]:
+def four_dots(matrix: Matrix, row: int, four: Floats) -> tuple[float, float, float, float]:
     """`dot` with each of four rows, reading the first only once."""
     width = matrix.shape[1]
     whole = width - width % LANES
@@ -246,7 +252,7 @@ def four_dots(matrix: Floats, row: int, four: Floats) -> tuple[float, float, flo
         c, d = c + part * load(four, 2 * width + f), d + part * load(four, 3 * width + f)
     w, x, y, z = total(a), total(b), total(c), total(d)
     while whole < width:
-        number = matrix[row, whole]
+        number = np.float32(matrix[row, whole])
         w, x = w + number * four[0, whole], x + number * four[1, whole]
         y, z = y + number * four[2, whole], z + number * four[3, whole]
         whole += 1
@@ -254,7 +260,7 @@ def four_dots(matrix: Floats, row: int, four: Floats) -> tuple[float, float, flo
 
 
 @inlined
-def add_row(sums: Floats, sums_row: int, matrix: Floats, row: int, share: np.float32) -> None:
+def add_row(sums: Floats, sums_row: int, matrix: Matrix, row: int, share: np.float32) -> None:
     """sums[sums_row] += share × matrix[row]."""
     width = sums.shape[1]
     whole = width - width % LANES
@@ -262,5 +268,5 @@ def add_row(sums: Floats, sums_row: int, matrix: Floats, row: int, share: np.flo
         at = sums_row * width + f
         store(sums, at, load(sums, at) + load(matrix, row * width + f) * share)
     while whole < width:
-        sums[sums_row, whole] += matrix[row, whole] * share
+        sums[sums_row, whole] += np.float32(matrix[row, whole]) * share
         whole += 1

@@ -61,7 +61,7 @@ class Scratch(NamedTuple):
 
 
 @inlined
-def _span(spans: NDArray[np.int64], row: int, depth: int) -> tuple[np.uint64, np.uint64]:
+def span(spans: NDArray[np.int64], row: int, depth: int) -> tuple[np.uint64, np.uint64]:
     """Unsigned, as are the indices below, which spares Numba's test for a negative one."""
     if row >= len(spans):
         return np.uint64(0), np.uint64(0)
@@ -76,7 +76,7 @@ def _fetch(links: Links, rows: Ints, depth: int) -> None:
     for row in rows:
         prefetch(spans, 2 * row)
     for row in rows:
-        start, stop = _span(spans, row, min(depth, 8 * LINE))
+        start, stop = span(spans, row, min(depth, 8 * LINE))
         for link in range(np.int64(start), np.int64(stop) + LINE - 1, LINE):
             prefetch(targets, link)
             prefetch(weights, link if len(weights) else 0)
@@ -163,7 +163,7 @@ def follow(
     _fetch(links, rows[: len(strengths)], depth)
     reached = np.uint64(0)
     for each in range(len(strengths)):
-        start, stop = _span(spans, rows[each], depth)
+        start, stop = span(spans, rows[each], depth)
         strength = strengths[each]
         for link in range(start, stop):
             target = np.uint32(targets[link])
@@ -194,7 +194,7 @@ def tally(
     firsts = np.zeros(len(pool) + 1, np.int64)  # the strongest link's bits, then its row
     hits = np.empty(depth + 1, np.uint64)
     for each in range(len(views)):
-        start, stop = _span(spans, rows[each], depth)
+        start, stop = span(spans, rows[each], depth)
         found = np.uint64(0)
         for link in range(start, stop):  # without a branch: most links miss the pool
             hits[found] = link
@@ -229,7 +229,7 @@ def gather(
         slots[marked[each]] = each + 1
         store(table, VIEWS * (each + 1), load_four(marks, VIEWS * each))
     for each in range(len(pool)):
-        start, stop = _span(spans, pool[each], depth)
+        start, stop = span(spans, pool[each], depth)
         so_far = load_four(table, 0)
         for link in range(start, stop):
             so_far += load_four(table, VIEWS * slots[np.uint32(targets[link])]) * weights[link]
@@ -245,11 +245,11 @@ def shared(links: Links, row: int, others: Ints, slots: Ints) -> Ints:
     """How many targets the row shares with each of the others. `slots` is left zeroed."""
     spans, targets, _ = links
     counts = np.zeros(len(others), np.int32)
-    start, stop = _span(spans, row, len(targets))
+    start, stop = span(spans, row, len(targets))
     for link in range(start, stop):
         slots[np.uint32(targets[link])] = 1
     for each, other in enumerate(others):
-        first, last = _span(spans, other, len(targets))
+        first, last = span(spans, other, len(targets))
         count = 0
         for link in range(first, last):
             count += slots[np.uint32(targets[link])]

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from handsell.algorithms import lsi, postings, retrieval
-from handsell.algorithms.arrays import Floats, Ints, Mask
+from handsell.algorithms.arrays import Bytes, Floats, Ints, Mask
 from handsell.algorithms.links import Links
+from handsell.algorithms.vectors import as_bytes
 from handsell.catalog.columns import NO_KEYS, with_room
 from handsell.catalog.reading import fingerprints, read
 from handsell.catalog.search import Searcher
@@ -70,6 +71,7 @@ def fit_content(catalog: "Catalog", seed: int) -> ContentSpace | None:
         typical_share=float(shares.sum() / max(1, vocabulary.described)),
         fingerprints=prints,
         vectors=vectors,
+        meanings=as_bytes(vectors),
         terms=terms,
         term_weights=weights,
         topics=topics,
@@ -104,6 +106,7 @@ class Content:
         self.vocabulary = Vocabulary.unpacked(space.vocabulary, space.holders, space.described)
         self.term_count = len(space.concepts.term_vectors)
         self.vectors: Floats = space.vectors
+        self.meanings: Bytes = space.meanings
         self.terms: Ints = space.terms
         self.term_weights: Floats = space.term_weights
         self._spans = _spans(np.arange(len(space.terms)), space.term_weights)
@@ -163,6 +166,7 @@ class Content:
         size = catalog.size
         self.table = catalog.table
         self.vectors, self.topic_of = with_room(self.vectors, size), with_room(self.topic_of, size)
+        self.meanings = with_room(self.meanings, size)
         self.terms, self.term_weights = (
             with_room(self.terms, size),
             with_room(self.term_weights, size),
@@ -191,7 +195,7 @@ class Content:
         reading = read(self.table, keys)
         matrix = self.vocabulary.weigh(reading)
         vectors, shares = lsi.fold_in(space.concepts, matrix)
-        self.vectors[keys] = vectors
+        self.vectors[keys], self.meanings[keys] = vectors, as_bytes(vectors)
         self.terms[keys], self.term_weights[keys] = self.vocabulary.key_terms(matrix)
         self._spans[keys] = _spans(keys, self.term_weights[keys])
         self.topic_of[keys] = lsi.nearest_centre(vectors, space.topic_centres)

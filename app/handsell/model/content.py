@@ -20,6 +20,7 @@ class ContentSpace(NamedTuple):
 
     fingerprints: ByItem  # of the text that was read, so that any later edit is noticed
     vectors: ByItem
+    meanings: ByItem  # their directions, at a byte for each number
     terms: ByItem
     term_weights: ByItem
     topics: ByItem  # from 1

@@ -36,6 +36,7 @@ class Arrays(NamedTuple):
     factor_index: Index
     by_visitor: Cooccurrence
     by_basket: Cooccurrence | None  # None where each visitor's items are their one basket
+    predictors: Neighbours
     after: Neighbours
     before: Neighbours
     visitors: Visitors  # the groups of `by_visitor`

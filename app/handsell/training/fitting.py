@@ -16,6 +16,7 @@ from handsell.algorithms.factorizers import Factors, from_item_vectors
 from handsell.algorithms.features import NAMES
 from handsell.algorithms.knowledge import Visitors
 from handsell.algorithms.links import Links
+from handsell.algorithms.predictors import best_predictors
 from handsell.algorithms.retrieval import build_index
 from handsell.algorithms.sources import NEXT_ITEMS, TERM_ITEMS
 from handsell.algorithms.taste import OBJECTIVES, OBSERVED, Rules, as_entries, tastes_of
@@ -24,9 +25,9 @@ from handsell.catalog.popularity import Popularity
 from handsell.history import FIRST_TIMED, NO_ORDER, EventLog
 from handsell.model.manifest import Manifest, Recipe
 from handsell.model.model import Arrays, Cooccurrence, Model
-from handsell.training.traits import era_ends, traits_of
+from handsell.training.traits import era_ends, traits_of, with_company
 
-NEIGHBOURS = 100
+NEIGHBOURS, PREDICTORS = 100, 32
 UNPROVEN = 200
 SWEEPS = 6
 
@@ -97,12 +98,15 @@ class Fitting:
             items, times, self.popularity, self.repeaters, catalog.born, ends, self.shop.zone
         )
         by_term = self._by_term()
+        by_visitor = self._cooccurrence(liked, neighbours)
+        traits = with_company(traits, *by_visitor)
         forward = pair(sequences, self.size, times, direction=1)
         arrays = Arrays(
             factors=factors,
             factor_index=build_index(factors.items, recipe.seed),
-            by_visitor=self._cooccurrence(liked, neighbours),
+            by_visitor=by_visitor,
             by_basket=self._cooccurrence(baskets) if baskets else None,
+            predictors=best_predictors(*by_visitor, PREDICTORS),
             after=self.shop.neighbours(forward, NEXT_ITEMS),
             before=self.shop.neighbours(forward._replace(direction=-1), NEXT_ITEMS),
             visitors=Visitors(

@@ -118,6 +118,6 @@ def _best_of(matrix: csr_array) -> Links:
     order = np.flatnonzero((rows != items) & (weights > 0))
     order = order[np.lexsort((-weights[order], rows[order]))]
     starts = np.searchsorted(rows[order], np.arange(matrix.shape[0] + 1))
-    links = Links.of(starts, items[order], weights[order] / weights.max(initial=1e-30))
-    links.spans[:, 1] = np.minimum(links.spans[:, 1], links.spans[:, 0] + NEIGHBOURS)
-    return links
+    order = order[np.arange(len(order)) - starts[rows[order]] < NEIGHBOURS]
+    starts = np.searchsorted(rows[order], np.arange(matrix.shape[0] + 1))
+    return Links.of(starts, items[order], weights[order] / weights.max(initial=1e-30))

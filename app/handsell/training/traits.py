@@ -1,12 +1,21 @@
-"""What the log says of each item by itself: how popular it is, and when."""
+"""What the log says of each item by itself: how popular it is, when, and in what company."""
 
 from datetime import datetime, tzinfo
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from handsell.algorithms.arrays import Floats, Ints
-from handsell.algorithms.knowledge import ERAS, FIRST_ERA, FIRST_HOUR, FIRST_WEEKDAY, TRAITS
+from handsell.algorithms.knowledge import (
+    ERAS,
+    FIRST_ERA,
+    FIRST_HOUR,
+    FIRST_WEEKDAY,
+    TRAIT_UNIT,
+    TRAITS,
+)
+from handsell.algorithms.links import Links
 from handsell.history import FIRST_IN_ORDER, FIRST_TIMED
 
 HALF_LIVES = (0.15, 0.04, 0.01)  # as shares of the log, so that they suit any pace, or a mere order
@@ -55,6 +64,29 @@ def traits_of(
         _lifts(items[timed], hours[which], traits[:, FIRST_HOUR:FIRST_WEEKDAY], smooth=True)
         _lifts(items[timed], days[which], traits[:, FIRST_WEEKDAY:])
     return traits
+
+
+def with_company(
+    traits: Floats, neighbours: Links, owners: Links, belongings: Links
+) -> NDArray[np.int16]:
+    """The traits as a model keeps them, with how tied each item is to others, and who has it."""
+    plain = dict(zip(TRAITS, traits.T, strict=False))
+    ties, visitors = _matrix(neighbours, len(traits)), _matrix(owners, len(belongings.spans))
+    sizes, strength = np.diff(belongings.spans)[:, 0].astype(np.float32), ties.sum(axis=1)
+    plain["ties"][:] = np.log1p(10 * strength)
+    plain["ties_inward"][:] = np.log1p(10 * ties.sum(axis=0))
+    plain["closest_tie"][:] = ties.max(axis=1).toarray()
+    plain["tie_popularity"][:] = ties @ plain["popularity"] / strength.clip(1e-9)
+    plain["visitor_size"][:] = visitors @ np.log(sizes) / np.diff(visitors.indptr).clip(1)
+    plain["visitor_share"][:] = np.log1p(100 * (visitors @ (1 / sizes)))
+    return np.rint(traits / TRAIT_UNIT).clip(-32_767, 32_767).astype(np.int16)
+
+
+def _matrix(links: Links, columns: int) -> csr_array:
+    """Of links whose rows lie end to end."""
+    weights = links.weights if len(links.weights) else np.ones(len(links.targets), np.float32)
+    starts = np.append(links.spans[:, 0], len(weights)).astype(np.int32)
+    return csr_array((weights, links.targets, starts), (len(links.spans), columns))
 
 
 def _marks(times: NDArray[np.float64], count: int) -> NDArray[np.float64]:
