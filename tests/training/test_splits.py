@@ -40,3 +40,17 @@ def test_the_measures_of_a_list():
     assert measured["hit_rate"].tolist() == [1, 1, 0]
     assert measured["mrr"].tolist() == [0.5, 1, 0]
     assert measured["ndcg"] == pytest.approx([(second + 0.5) / (1 + second), 1, 0])
+
+
+def test_with_no_order_some_long_histories_hold_out_a_pair_whole():
+    def share_split(pairs_each):
+        random = np.random.default_rng(0)
+        pairs = np.array([random.permutation(60)[:pairs_each] for _ in range(1500)]).ravel()
+        items = (2 * pairs[:, None] + [0, 1]).ravel()
+        log = log_of(np.arange(len(items)) // (2 * pairs_each), items, NO_ORDER)
+        _, cases, _ = split(log, now=START, cases=1500, seed=0)
+        held = [np.isin(future["item"] ^ 1, history.events["item"]) for history, future, _ in cases]
+        return np.concatenate(held).mean()
+
+    assert share_split(pairs_each=5) > 0.9
+    assert 0.3 < share_split(pairs_each=15) < 0.7

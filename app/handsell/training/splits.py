@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from handsell.catalog.catalog import Catalog
 from handsell.events import Kind
 from handsell.history import FIRST_TIMED, NO_VISITOR, EventLog, History
+from handsell.training.lots import lots
 
 WINDOW = 0.06  # of all events, after a cut in time
 TAIL, LONGEST_TAIL = 0.12, 10  # of one history
@@ -55,8 +56,8 @@ def split(log: EventLog, *, now: float, cases: int, seed: int, fold: int = 0) ->
         return _cut_in_time(log, moments, active, start, end, cases, random)
     if len(np.unique(sample)) > 10 and np.isfinite(sample).mean() > 0.5:
         return _tails(log, moments, active, now, cases, fold, random, "the end of each history")
-    lots = _lots(log, int(random.integers(2**62)))
-    return _tails(log, lots, active, now, cases, 0, random, "random events of each history")
+    moments = lots(log, random)
+    return _tails(log, moments, active, now, cases, 0, random, "random events of each history")
 
 
 def _with_orders_whole(times: Times, baskets: NDArray[np.int64]) -> Times:
@@ -67,14 +68,6 @@ def _with_orders_whole(times: Times, baskets: NDArray[np.int64]) -> Times:
     np.minimum.at(firsts, which, times[ordered])
     moments[ordered] = firsts[which]
     return moments
-
-
-def _lots(log: EventLog, salt: int) -> Times:
-    """A random moment for each order, and outside orders for each visitor's item."""
-    baskets = log.events["basket"]
-    units = np.where(baskets, baskets, log.rows().astype(np.int64) << 32 | log.events["item"])
-    distinct, which = np.unique(units, return_inverse=True)
-    return np.random.default_rng(salt).random(len(distinct))[which]
 
 
 def _cut_in_time(
