@@ -83,7 +83,7 @@ def check_fields(rotas: Iterable[Rota], catalog: Catalog) -> None:
                 for field in plan.rules.max_per.keys() - catalog.field_types.keys():
                     advice = hint(field, catalog.field_types)
                     raise BadInput(f"There is no field `{field}` for `max_per`.{advice}")
-        for item_id in rota.shelf.pins.keys() - catalog.keys.keys():
+        for item_id in (pin for pin in rota.shelf.pins if catalog.key_of(pin) is None):
             log.warning("The shelf `%s` pins %r, which is not an item yet.", rota.name, item_id)
 
 
