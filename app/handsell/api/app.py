@@ -61,11 +61,12 @@ def create_app(settings: Settings) -> FastAPI:
     _complete_schema(app)
 
     logging_requests = settings.access_log and settings.log_level in ("debug", "info")
-    app.add_middleware(Dispatch, routes=ROUTES)
-    app.add_middleware(Observed, metrics=metrics, log=access_log if logging_requests else None)
+    # Ours go outside FastAPI's own layers, which only its router needs.
+    routed = Dispatch(app.build_middleware_stack(), ROUTES)
+    app.middleware_stack = Observed(routed, metrics, access_log if logging_requests else None)
     if settings.browser.origins:
-        app.add_middleware(
-            CORSMiddleware,
+        app.middleware_stack = CORSMiddleware(
+            app.middleware_stack,
             allow_origins=settings.browser.origins,
             allow_methods=["GET", "POST"],
             allow_headers=["Authorization", "X-API-Key", "X-Request-ID"],

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
 
+QUIET_TURNS, LONGEST_CONVOY = 2, 32
+
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
@@ -40,10 +42,47 @@ class Batcher(Generic[Job, Result]):
                 results = await loop.run_in_executor(self._thread, self._work, jobs)
             except Exception as error:
                 results = [error] * len(batch)
-            for (_, future), result in zip(batch, results, strict=True):
-                if future.cancelled():
-                    continue
-                if isinstance(result, Exception):
-                    future.set_exception(result)
-                else:
-                    future.set_result(result)
+            _settle(batch, results)
+
+
+class Convoy(Generic[Job, Result]):
+    """Runs quick `work` on the event loop, once the loop has turned without bringing another job.
+
+    The requests then go on together, and take each step while its code is in the CPU's caches.
+    """
+
+    def __init__(self, work: Callable[[list[Job]], Sequence[Result | Exception]]):
+        self._work = work
+        self._waiting: list[tuple[Job, asyncio.Future[Result]]] = []
+
+    def submit(self, job: Job) -> asyncio.Future[Result]:
+        loop = asyncio.get_running_loop()
+        if not self._waiting:
+            loop.call_soon(self._leave, 1, QUIET_TURNS)
+        self._waiting.append((job, future := loop.create_future()))
+        return future
+
+    def _leave(self, seen: int, patience: int) -> None:
+        count = len(self._waiting)
+        patience = QUIET_TURNS if count > seen else patience - 1
+        if patience and count < LONGEST_CONVOY:
+            asyncio.get_running_loop().call_soon(self._leave, count, patience)
+            return
+        batch, self._waiting = self._waiting, []
+        try:
+            results = self._work([job for job, _ in batch])
+        except Exception as error:
+            results = [error] * count
+        _settle(batch, results)
+
+
+def _settle(
+    batch: list[tuple[Job, asyncio.Future[Result]]], results: Sequence[Result | Exception]
+) -> None:
+    for (_, future), result in zip(batch, results, strict=True):
+        if future.cancelled():
+            continue
+        if isinstance(result, Exception):
+            future.set_exception(result)
+        else:
+            future.set_result(result)

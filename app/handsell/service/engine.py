@@ -21,7 +21,7 @@ from handsell.history import History
 from handsell.model.model import Model
 from handsell.model.versions import Versions
 from handsell.pipeline.recommend import warm_up
-from handsell.service.batching import Batcher
+from handsell.service.batching import Batcher, Convoy
 from handsell.service.chores import Chore
 from handsell.service.following import Follower, Served
 from handsell.service.home import open_store
@@ -74,6 +74,7 @@ class Engine:
 
             self._writes = Batcher[tuple[list[Event], float], Receipt](self._write)
             self._reads = Batcher(self._glance)
+            self._local_reads = Convoy(self._glance)
             self._catching_up = Batcher(self._catch_up)
             for batcher in (self._writes, self._reads, self._catching_up):
                 resources.callback(batcher.close)
@@ -138,7 +139,7 @@ class Engine:
         if not self._down:
             try:
                 if self.store.embedded:
-                    revision, (history,) = self.store.glance([(user_id, session_id)])
+                    revision, history = await self._local_reads.submit((user_id, session_id))
                 else:
                     async with asyncio.timeout(READ_SECONDS):
                         revision, history = await self._reads.submit((user_id, session_id))
