@@ -3,7 +3,16 @@
 import numpy as np
 import pytest
 
-from handsell.algorithms.links import Links, Scratch, follow, gather, shared, strongest, tally
+from handsell.algorithms.links import (
+    SIEVE,
+    Links,
+    Scratch,
+    follow,
+    gather,
+    shared,
+    strongest,
+    tally,
+)
 from tests.algorithms.planted import as_dense
 
 ROWS, TARGETS, DEPTH = 40, 300, 45
@@ -20,6 +29,7 @@ def scratch():
     yield scratch
     assert not scratch.sums.any()
     assert not scratch.slots.any()
+    assert not scratch.sieve.any()
 
 
 def some(random, count, among):
@@ -68,6 +78,13 @@ def test_tally(random, scratch):
     causes = tally(links, rows, views, DEPTH, pool, scratch, out)
     np.testing.assert_allclose(out, [*(views.T @ dense), single.max(axis=0)], rtol=1e-5)
     assert causes.tolist() == np.where(dense.any(axis=0), rows[single.argmax(axis=0)], -1).tolist()
+
+
+def test_tally_tells_apart_targets_that_share_a_place_in_the_sieve():
+    links = Links.of(np.array([0, 2]), np.array([7 + SIEVE, 7]), np.array([5, 3], np.float32))
+    row, out = np.zeros(1, np.int32), np.zeros((4, 1), np.float32)
+    tally(links, row, np.ones((1, 4), np.float32), 2, row + 7, Scratch.of(2 * SIEVE), out)
+    assert out.ravel().tolist() == [3] * 4
 
 
 def test_gather(random, scratch):

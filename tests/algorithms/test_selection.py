@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from handsell.algorithms.selection import log_shares, pick
-from handsell.algorithms.vectors import affinities, closest, directions
+from handsell.algorithms.selection import log_shares, pick, unstrike
+from handsell.algorithms.vectors import affinities, as_bytes, closest, directions
 
 
 def unit(rows):
@@ -17,10 +17,14 @@ def test_directions_and_cosines_are_the_dense_ones(width):
     towards = directions(vectors, items, views)
     np.testing.assert_allclose(towards, unit(views[:3].T @ unit(vectors[items[:3]])), atol=1e-5)
 
-    out = np.zeros((5, 51), np.float32)
+    out = np.zeros((6, 51), np.float32)
     affinities(vectors, np.arange(51, dtype=np.int32), towards, vectors[0], out)
-    expected = [*(towards @ unit(vectors).T), vectors @ vectors[0]]
+    expected = [*(towards @ unit(vectors).T), vectors @ vectors[0], np.linalg.norm(vectors, axis=1)]
     np.testing.assert_allclose(out, np.pad(expected, [(0, 0), (0, 1)]), atol=1e-4)
+
+    coarse = np.zeros((4, 50), np.float32)
+    affinities(as_bytes(vectors), np.arange(50, dtype=np.int32), towards, vectors[0], coarse)
+    np.testing.assert_allclose(coarse, expected[:4], atol=0.01)
 
     cosines = unit(vectors[1:]) @ unit(vectors[0])
     found = closest(vectors, 0, np.arange(50, dtype=np.int32))
@@ -40,12 +44,15 @@ def test_pick_is_maximal_marginal_relevance_with_one_item_of_a_group(diversity):
         values.append(worth[best])
         left[[best, best ^ 1]] = False
 
-    places, scores = pick(
-        pool, merits, pool[:0], 20, vectors, diversity, np.inf, eligible, pool ^ 1
+    before, struck = eligible.copy(), np.zeros(82, np.int32)
+    places, items, scores = pick(
+        pool, merits, pool[:0], 20, vectors, diversity, np.inf, eligible, struck, pool ^ 1
     )
-    assert places.tolist() == expected
-    np.testing.assert_allclose(scores, np.exp(values), rtol=1e-4)
+    assert places == items == expected
+    np.testing.assert_allclose(scores, np.exp(values), rtol=1e-4, atol=1e-6)
     assert eligible.tolist() == left.tolist()
+    unstrike(eligible, struck)
+    assert eligible.tolist() == before.tolist()
 
 
 def test_shares_survive_large_logits():

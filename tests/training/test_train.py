@@ -1,15 +1,17 @@
 import gc
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
+from handsell.algorithms.sources import widest_quotas
 from handsell.errors import BadInput
 from handsell.history import FIRST_IN_ORDER, NO_ORDER
 from handsell.pipeline.peers import like_minded
 from handsell.pipeline.query import Query
 from handsell.shelves import BUILT_IN_SHELVES
-from handsell.training.measures import accuracy, questions, replay
+from handsell.training.measures import Question, accuracy, questions, replay
 from handsell.training.splits import split
 from tests.training.logs import DAY, START, Trained, log_of, tasteful
 
@@ -43,6 +45,32 @@ def test_the_learned_ranker_finds_a_taste_and_beats_popularity(trained):
     scores = trained.manifest.scores
     assert scores["served"]["ndcg"] > 4 * scores["popular"]["ndcg"]
     assert {item % 10 for item in trained.ask(history=[3, 53]).items} == {3}
+
+
+def test_trimmed_quotas_give_nearly_the_same_lists_from_fewer_candidates():
+    users, items, times = tasteful()
+    log = log_of(users, items, ORDERS["in order"](times))
+    trained = Trained(log, 300)
+    widest = widest_quotas(trained.manifest.settings.factors)
+    assert trained.model.arrays.quotas.sum() < 0.7 * widest.sum()
+    untrimmed = trained.model.with_arrays(quotas=widest)
+    asked = [Question(log.history(row), START, None) for row in range(100)]
+    lists = (replay(m, trained.catalog, asked, Query(at=0)) for m in (trained.model, untrimmed))
+    assert np.mean([np.isin(*pair) for pair in zip(*lists, strict=True)]) > 0.9
+    assert len(set(trained.ask(history=[3], count=250).items)) == 250
+
+
+def test_no_request_leaves_a_trace_in_the_next_one_s_eligibility(trained):
+    random, masks = np.random.default_rng(0), [None, np.arange(300) % 2 == 0, np.arange(300) < 40]
+
+    def some(count):
+        return random.integers(300, size=count).tolist()
+
+    for _ in range(60):
+        fields = {"history": some(5), "exclude": some(20), "allowed": masks[random.integers(3)]}
+        fields |= [{}, {}, {"candidates": some(30)}, {"pins": {2: some(1)[0]}}][random.integers(4)]
+        with ThreadPoolExecutor(1) as fresh:
+            assert trained.ask(**fields) == fresh.submit(trained.ask, **fields).result()
 
 
 def test_the_same_seed_gives_the_same_model(trained):

@@ -1,4 +1,7 @@
-"""An index of vectors: cells of 64 with like direction and length, at a byte for each number."""
+"""An index of vectors: cells of 64 with like direction and length, at a byte for each number.
+
+The best dot products mostly come from the longest vectors, so those fill the first cells.
+"""
 
 from typing import NamedTuple
 
@@ -11,6 +14,7 @@ from handsell.algorithms.dense import CHUNK, blas_on_one_thread, chunks, on_each
 
 CELL = 64
 CLUSTER_SIZE, MOST_CLUSTERS = 256, 1024
+FIRST_BAND, BAND_GROWTH = 512, 4  # items, longest first, that are clustered apart from the rest
 SAMPLES_A_CLUSTER, ITERATIONS = 50, 8
 
 
@@ -27,15 +31,15 @@ class Index(NamedTuple):
     codes: Codes  # of those items
     centres: Codes  # each cell's mean direction, at the length of its longest vector
     spreads: Floats  # the standard deviation about the centre, along a typical direction
+    reaches: Floats  # the length of the longest vector in each cell or any after it
 
 
 def build_index(vectors: Floats, seed: int) -> Index:
     """The index keeps `vectors` itself, which must not change afterwards."""
     vectors = np.ascontiguousarray(vectors, np.float32)
     width, lengths = vectors.shape[1], np.sqrt(np.vecdot(vectors, vectors))
-    items = np.flatnonzero(lengths).astype(np.int32)
-    clusters = _clusters(vectors, items, np.random.default_rng(seed))
-    cells = _cells(items, clusters, lengths[items])
+    random, bands = np.random.default_rng(seed), _bands(lengths)
+    cells = np.concatenate([_cells(band, _clusters(vectors, band, random)) for band in bands])
 
     def describe(some: Ints) -> tuple[Codes, Floats, Floats]:
         real = some >= 0
@@ -54,7 +58,19 @@ def build_index(vectors: Floats, seed: int) -> Index:
         Codes(*map(np.concatenate, zip(*codes, strict=True))),
         _encode(all_centres.reshape(len(all_centres) // CELL, CELL, width)),
         np.pad(np.concatenate(spreads, dtype=np.float32), (0, spare)),
+        np.maximum.accumulate(lengths[cells[::-1, 0]])[::-1].copy(),
     )
+
+
+def _bands(lengths: Floats) -> list[Ints]:
+    """The items with a vector, longest first, cut wherever their lengths have fallen clearly."""
+    items = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)].astype(np.int32)
+    cuts, cut = [0], FIRST_BAND
+    while 2 * cut < len(items):
+        if lengths[items[cut]] < 0.8 * lengths[items[cuts[-1]]]:
+            cuts.append(cut)
+        cut *= BAND_GROWTH
+    return np.split(items, cuts[1:])
 
 
 def _clusters(vectors: Floats, items: Ints, random: np.random.Generator) -> Ints:
@@ -80,13 +96,13 @@ def _unit(rows: Floats) -> Floats:
     return rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-30)
 
 
-def _cells(items: Ints, clusters: Ints, lengths: Floats) -> Ints:
-    """Cut each cluster into rows of CELL items, longest first. -1 fills its last row."""
+def _cells(items: Ints, clusters: Ints) -> Ints:
+    """Cut each cluster into rows of CELL items, in their order. -1 fills its last row."""
     sizes = np.bincount(clusters)
     spare = -sizes % CELL
     slots = np.full(len(items) + spare.sum(), -1, np.int32)
     places = np.arange(len(items)) + np.repeat(np.cumsum(spare) - spare, sizes)
-    slots[places] = items[np.lexsort((-lengths, clusters))]
+    slots[places] = items[np.argsort(clusters, kind="stable")]
     return slots.reshape(-1, CELL)
 
 

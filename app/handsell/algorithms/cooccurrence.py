@@ -86,7 +86,7 @@ def _best(
     pairing: Pairing, first: int, stop: int, count: int, scratch: Scratch, anything: Mask
 ) -> Block:
     starts, items, times, direction, item_starts, places, groups, group_weights, scale = pairing
-    sums, _, touched = scratch
+    sums, touched = scratch.sums, scratch.touched
     sizes = np.zeros(stop - first, np.int32)
     targets = np.empty((stop - first) * count, np.int32)
     weights = np.empty((stop - first) * count, np.float32)

@@ -59,7 +59,7 @@ def features_of(
     knowledge: Held[Knowledge], held: Held[Profile], pool: Ints, at: float, hour: int, weekday: int
 ) -> tuple[Floats, Ints]:
     """A row for each of NAMES and a column for each candidate, where zero means nothing is known;
-    and the item that did most for each candidate, or -1."""
+    and the item that did most for each candidate that is not the visitor's own, or -1."""
     known, profile = knowledge.value, held.value
     taste, terms, peers, scratch = profile.taste, profile.terms, profile.peers, known.scratch
     seen, views, last = taste.items, taste.views, taste.views[:LAST_ITEMS]
@@ -67,7 +67,7 @@ def features_of(
 
     causes = tally(known.alike, seen, views, reach, pool, scratch, out[_ALIKE])
     tally(known.in_basket, seen, views, reach, pool, scratch, out[_BASKET])
-    tally(known.after, seen, last, NEXT_ITEMS, pool, scratch, out[_AFTER])
+    leads = tally(known.after, seen, last, NEXT_ITEMS, pool, scratch, out[_AFTER])
     tally(known.before, seen, last, NEXT_ITEMS, pool, scratch, out[_BEFORE])
     tally(known.belongings, peers.rows, peers.views, PEER_ITEMS, pool, scratch, out[_PEERS])
     affinities(known.factors.items, pool, profile.directions, profile.vector, out[_FACTORS])
@@ -83,6 +83,9 @@ def features_of(
     _own(pool, seen, taste.facts, now, scratch.slots, out[_OWN])
     _history(taste.facts, now, profile.stranger, out[_HISTORY])
     _popularity(known.votes, known.popular, pool, out[_POPULAR][0])
+    for each in range(len(pool)):
+        cause = causes[each] if causes[each] >= 0 else leads[each]
+        causes[each] = -1 if out[_OWN][0, each] else cause
     return out, causes
 
 

@@ -4,7 +4,7 @@ Each array that crosses between Python and a kernel is checked and wrapped, whic
 worth of them costs more than most kernels do. A `Held` crosses as one pointer.
 """
 
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from numba import types
 from numba.experimental import structref
@@ -18,7 +18,15 @@ Value = TypeVar("Value")
 class Held(structref.StructRefProxy, Generic[Value]):
     """Only a kernel can read its `value`."""
 
+    __slots__ = ("_numba_type_",)  # Numba's is a property, and is read at every call
+
     value: Value
+
+    @classmethod
+    def _numba_box_(cls, kind: Any, memory: Any) -> Self:
+        held = object.__new__(cls)
+        held._numba_type_, held._meminfo = kind, memory
+        return held
 
 
 @structref.register

@@ -21,6 +21,8 @@ FIRST_ERA = len(TRAITS)
 FIRST_HOUR = FIRST_ERA + ERAS
 FIRST_WEEKDAY = FIRST_HOUR + 24
 
+USUAL_FACTORS = 64
+
 
 class Visitors(NamedTuple):
     """About each visitor that a model knows."""
@@ -37,7 +39,7 @@ class Knowledge(NamedTuple):
     factor_index: Index
     objective: int
     mean_rating: float
-    breadth: float  # by which the sources' quotas and depths are multiplied
+    breadth: float  # by which the depths of searches are multiplied
 
     alike: Links  # from an item to the items that the same visitors have
     predictors: Links
@@ -64,6 +66,11 @@ class Knowledge(NamedTuple):
 
     scratch: Scratch
     everything: Mask
+
+
+def breadth_of(factors: int) -> float:
+    """Data that earns a model more factors than usual also repays a wider search."""
+    return min(max((factors / USUAL_FACTORS) ** 0.5, 1.0), 2.0)
 
 
 @inlined

@@ -22,6 +22,7 @@ from handsell.algorithms.lanes import (
 )
 
 VIEWS = 4  # ways of weighting one history, from all alike to the last item alone
+SIEVE = 2**14  # small enough to stay in the nearest cache, which `slots` is not
 UNWEIGHTED: Floats = np.empty(0, np.float32)
 
 
@@ -52,12 +53,20 @@ class Scratch(NamedTuple):
     sums: Floats
     slots: Ints
     touched: Ints
+    sieve: Mask  # by target % SIEVE: whether it may have a slot
 
     @classmethod
     def of(cls, size: int) -> "Scratch":
-        return cls(
-            np.zeros(size, np.float32), np.zeros(size, np.int32), np.zeros(size + 1, np.int32)
-        )
+        sums, slots = np.zeros(size, np.float32), np.zeros(size, np.int32)
+        return cls(sums, slots, np.zeros(size + 1, np.int32), np.zeros(SIEVE, np.bool_))
+
+
+@kernel
+def _mark(targets: Ints, scratch: Scratch, on: bool) -> None:
+    """Give the targets slots from 1, or take them back."""
+    for each in range(len(targets)):
+        target = np.uint32(targets[each])
+        scratch.slots[target], scratch.sieve[target & np.uint32(SIEVE - 1)] = on * (each + 1), on
 
 
 @inlined
@@ -129,7 +138,7 @@ def harvest(
     scratch: Scratch, reached: int, allowed: Mask, scale: Floats, count: int
 ) -> tuple[Ints, Floats]:
     """The best allowed of the first `reached` touched targets, by sum × scale. Clears the sums."""
-    sums, _, touched = scratch
+    sums, touched = scratch.sums, scratch.touched
     scores = np.empty(reached, np.float32)
     for each in range(reached):
         target = np.uint32(touched[each])
@@ -159,7 +168,7 @@ def follow(
     Each row's first `depth` links count. Strengths and weights must be positive.
     """
     spans, targets, weights = links
-    sums, _, touched = scratch
+    sums, touched = scratch.sums, scratch.touched
     _fetch(links, rows[: len(strengths)], depth)
     reached = np.uint64(0)
     for each in range(len(strengths)):
@@ -184,12 +193,11 @@ def tally(
     A last row of `out` takes the strongest single link. Gives that link's row for each, or -1.
     """
     spans, targets, weights = links
-    slots, causes = scratch.slots, np.full(len(pool), -1, np.int32)
+    slots, sieve, causes = scratch.slots, scratch.sieve, np.full(len(pool), -1, np.int32)
     if not len(targets):
         return causes
     _fetch(links, rows[: len(views)], depth)
-    for each in range(len(pool)):
-        slots[pool[each]] = each + 1
+    _mark(pool, scratch, True)
     table = np.zeros((len(pool) + 1, VIEWS), np.float32)
     firsts = np.zeros(len(pool) + 1, np.int64)  # the strongest link's bits, then its row
     hits = np.empty(depth + 1, np.uint64)
@@ -198,7 +206,7 @@ def tally(
         found = np.uint64(0)
         for link in range(start, stop):  # without a branch: most links miss the pool
             hits[found] = link
-            found += np.uint64(slots[np.uint32(targets[link])] != 0)
+            found += np.uint64(sieve[np.uint32(targets[link] & SIEVE - 1)])
         its, row = load_four(views, VIEWS * each), rows[each] + 1
         strength = np.float32(3) * views[each, 0] + views[each, 1]
         for hit in range(found):
@@ -207,8 +215,9 @@ def tally(
             store(table, VIEWS * slot, load_four(table, VIEWS * slot) + its * weight)
             bits = np.int64(np.float32(strength * weight).view(np.int32))
             firsts[slot] = max(firsts[slot], bits << 32 | row)
+    _mark(pool, scratch, False)
     for each in range(len(pool)):
-        slots[pool[each]], causes[each] = 0, np.int32(firsts[each + 1]) - 1
+        causes[each] = np.int32(firsts[each + 1]) - 1
         for view in range(VIEWS):
             out[view, each] = table[each + 1, view]
         if len(out) > VIEWS:
@@ -224,9 +233,9 @@ def gather(
     spans, targets, weights = links
     slots = scratch.slots
     _fetch(links, pool, depth)
+    _mark(marked[: len(marks)], scratch, True)
     table, sums = np.zeros((len(marks) + 1, VIEWS), np.float32), np.empty(VIEWS, np.float32)
     for each in range(len(marks)):
-        slots[marked[each]] = each + 1
         store(table, VIEWS * (each + 1), load_four(marks, VIEWS * each))
     for each in range(len(pool)):
         start, stop = span(spans, pool[each], depth)
@@ -236,8 +245,7 @@ def gather(
         store(sums, 0, so_far)
         for view in range(VIEWS):
             out[view, each] = sums[view]
-    for each in range(len(marks)):
-        slots[marked[each]] = 0
+    _mark(marked[: len(marks)], scratch, False)
 
 
 @kernel

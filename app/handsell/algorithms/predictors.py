@@ -86,7 +86,7 @@ def _descend(owners: Links, others: Ints, shared: Floats, predicted: Floats) -> 
             popularity, explained = spans[other, 1] - spans[other, 0], np.float32(0)
             for link in range(start, stop):
                 explained += predicted[np.uint32(visitors[link])]
-            explained = explained / max(np.int64(stop - start), 1) - shares[each]
+            explained = explained / max(int(stop - start), 1) - shares[each]
             share = max(shared[each] - popularity * explained, 0.0)
             share /= popularity * (1 + PENALTY_A_VISITOR) + PENALTY
             change, shares[each] = np.float32(share - shares[each]), share

@@ -11,10 +11,12 @@ from handsell.algorithms.lanes import LANES, dot, larger, load, repeated, store,
 LINEAR = -1e30
 HIDDEN = 2 * LANES
 BATCH = 32  # requests
-STEPS = 3000  # at most, so that the cost stops growing with the data
+STEPS = 6000  # at most, so that the cost stops growing with the data
 EPOCHS = 12
 RATE = 0.006
 DECAY = 0.05
+
+_UNKEPT = np.empty((0, HIDDEN), np.float32)
 
 
 class Ranker(NamedTuple):
@@ -31,21 +33,22 @@ class Ranker(NamedTuple):
 
     def score(self, features: Floats) -> Floats:
         """`features` has a column for each candidate."""
-        return _forward(*self, features)[1]
+        return _forward(*self, features, _UNKEPT)
 
 
 @kernel
 def _forward(
-    layer: Floats, floors: Floats, output: Floats, features: Floats
-) -> tuple[Floats, Floats]:
-    """Each candidate's units and score, four candidates at a time so that all stays in registers.
+    layer: Floats, floors: Floats, output: Floats, features: Floats, units: Floats
+) -> Floats:
+    """Each candidate's score, and its `units` where there is room for them.
 
-    BLAS is slower at this size, and would wake its threads for every request.
+    Four candidates at a time stay in registers. BLAS is slower at this size, and would wake its
+    threads for every request.
     """
     if len(features) != len(layer):
         raise ValueError("The ranker was trained on other features.")
     count = features.shape[1]
-    units, scores = np.empty((count, HIDDEN), np.float32), np.empty(count, np.float32)
+    scores = np.empty(count, np.float32)
     used = [row for row in range(len(layer)) if dot(layer, row, layer, row)]
     for a in range(0, count, 4):
         b, c, d = min(a + 1, count - 1), min(a + 2, count - 1), min(a + 3, count - 1)
@@ -62,10 +65,11 @@ def _forward(
             c0, c1, d0, d1 = c0 + low * xc, c1 + high * xc, d0 + low * xd, d1 + high * xd
         for each, low, high in (a, a0, a1), (b, b0, b1), (c, c0, c1), (d, d0, d1):
             low, high = larger(low, load(floors, 0)), larger(high, load(floors, LANES))
-            store(units, each * HIDDEN, low)
-            store(units, each * HIDDEN + LANES, high)
+            if len(units):
+                store(units, each * HIDDEN, low)
+                store(units, each * HIDDEN + LANES, high)
             scores[each] = total(low * load(output, 0) + high * load(output, LANES))
-    return units, scores
+    return scores
 
 
 class Example(NamedTuple):
@@ -121,7 +125,8 @@ def _gradients(ranker: Ranker, batch: Sequence[Example]) -> tuple[Floats, Floats
     gains = np.concatenate([example.gains for example in batch])
     sizes = np.array([len(example.gains) for example in batch])
     starts = np.cumsum(sizes) - sizes
-    units, scores = _forward(*ranker, features)
+    units = np.empty((len(gains), HIDDEN), np.float32)
+    scores = _forward(*ranker, features, units)
     scores += np.concatenate([example.offsets for example in batch])
     odds = np.exp(scores - np.maximum.reduceat(scores, starts).repeat(sizes))
     shares = np.add.reduceat(gains, starts) / np.add.reduceat(odds, starts)

@@ -1,8 +1,9 @@
 """The eligible items whose vectors have the largest dot product with a query.
 
-Cells (see cells.py) are scanned from the most promising down, in rounds that double, until a round
-adds next to nothing. So the work follows how hard the query and the filter are. Where few items
-are eligible, it is quicker to score just those. Either way, the final order is by exact scores.
+The first cells (see cells.py) set a bar that rules out all vectors too short to reach it. The rest
+are scanned from the most promising down, in rounds that double, until a round adds next to nothing.
+So the work follows how hard the query and the filter are. Where few items are eligible, it is
+quicker to score just those. Either way, the final order is by exact scores.
 """
 
 import numpy as np
@@ -24,12 +25,13 @@ from handsell.algorithms.lanes import (
 
 __all__ = ["Index", "build_index", "nearest"]
 
+FIRST = 8  # cells
 SMALL = 64  # cells; an index no larger is scanned whole
-FEWEST = 128  # cells, or an eighth of them all, before a larger one may stop
-SETTLED = 0.08  # the share of the best that a last round may bring
+SURE = 128  # cells, the most that a search must scan before it may stop
+SETTLED = 0.1  # the share of the best that a last round may bring
 OPTIMISM = 2.5  # a cell's promise is its centre's score plus this many spreads
 DIRECT_COST = 3  # of scoring an item by itself, against scanning it in a cell
-SAMPLES, SCATTER = 256, 2654435761  # multiples of this prime fall evenly, in step with no pattern
+SAMPLES, SCATTER = 128, 2654435761  # multiples of this prime fall evenly, in step with no pattern
 QUERY_LENGTH = 32_000  # as int16
 EVERYTHING = np.inf
 
@@ -123,16 +125,25 @@ def _listed(eligible: Mask, size: int) -> Ints:
 
 
 @inlined
-def _promises(centres: Codes, spreads: Floats, shorts: Shorts) -> Floats:
-    """About the best score in each cell."""
-    promises = np.empty(len(spreads), np.float32)
-    for group in range(len(centres.bytes)):
+def _promises(centres: Codes, spreads: Floats, shorts: Shorts, cells: int) -> Floats:
+    """About the best score in each of the first `cells`."""
+    promises = np.empty(-(-cells // CELL) * CELL, np.float32)
+    for group in range(len(promises) // CELL):
         dots = byte_dots(centres.bytes, group * centres.bytes.strides[0], shorts)
         for lane in range(4):
             at = group * CELL + lane * LANES
             hope = load(spreads, at) * (OPTIMISM * QUERY_LENGTH)
             store(promises, at, dots[lane] * load(centres.scales, at) + hope)
     return promises
+
+
+@inlined
+def _reaching(reaches: Floats, length: float) -> int:
+    """How many cells, to the next power of two, hold all the vectors of this length or more."""
+    cells = FIRST
+    while cells < len(reaches) and reaches[cells] >= length:
+        cells *= 2
+    return min(cells, len(reaches))
 
 
 @inlined
@@ -186,15 +197,24 @@ def _scan(
 @inlined
 def _search(index: Index, shorts: Shorts, eligible: Mask, keep: int, budget: int) -> Ints:
     """About the `keep` best, in no order. None at all if that would take over `budget` cells."""
-    cells = len(index.codes.bytes)
-    promises = _promises(index.centres, index.spreads, shorts)
+    cells = every = len(index.reaches)
+    keys, chosen = np.empty(2 * keep + CELL, np.int64), np.empty(cells + 1, np.int32)
+    first = min(FIRST, cells)
+    for cell in range(first):
+        chosen[cell] = cell
+    found = _scan(index.items, index.codes, chosen[:first], shorts, eligible, keys, 0, keep)
+    if found == keep:
+        cells = _reaching(index.reaches, _score(keys[keep - 1]) / QUERY_LENGTH)
+    promises = _promises(index.centres, index.spreads, shorts, max(cells, first))
+    promises[:first].fill(-EVERYTHING)
     # The floors of the rounds come from a sample, which spares sorting all the cells.
     levels = np.empty(min(cells, SAMPLES), np.int64)
     for sample in range(len(levels)):
         levels[sample] = _key(promises[sample * SCATTER % cells], sample)
 
-    keys, chosen = np.empty(2 * keep + CELL, np.int64), np.empty(cells + 1, np.int32)
-    found, scanned, level, ceiling = 0, 0, 1 + 8 * len(levels) // cells, EVERYTHING
+    # Centres tell less of their cells in more dimensions.
+    fewest = min(max(len(shorts) // 2, cells // 32), SURE, every // 6) if every > SMALL else every
+    scanned, level, ceiling = first, 1 + 8 * len(levels) // cells, EVERYTHING
     while ceiling > -EVERYTHING:
         floor = -EVERYTHING
         if level < len(levels):
@@ -208,15 +228,10 @@ def _search(index: Index, shorts: Shorts, eligible: Mask, keep: int, budget: int
         found = _scan(
             index.items, index.codes, chosen[:listed], shorts, eligible, keys, found, keep
         )
-        if (
-            cells > SMALL
-            and scanned >= min(FEWEST, cells // 8)
-            and found == keep
-            and _score(keys[keep - 1]) >= floor
-        ):
+        if scanned >= fewest and found == keep and _score(keys[keep - 1]) >= floor:
             news = 0
             for place in range(found):
-                news += promises[_number(keys[place]) // CELL] <= ceiling
+                news += floor < promises[_number(keys[place]) // CELL] <= ceiling
             if news <= SETTLED * keep:
                 break
         level, ceiling = 2 * level, floor
@@ -249,7 +264,7 @@ def nearest(index: Index, query: Floats, eligible: Mask, count: int) -> Ints:
         shorts[-1] = 0
         for f in range(len(query)):
             shorts[f] = query[f] * (QUERY_LENGTH / np.sqrt(squares))
-        best = _search(index, shorts, eligible, keep, 2 * FEWEST + expected * DIRECT_COST // CELL)
+        best = _search(index, shorts, eligible, keep, 2 * SURE + expected * DIRECT_COST // CELL)
         if len(best):
             return _rank(vectors, best, query, count)
     return _rank(vectors, _listed(eligible, size), query, count)

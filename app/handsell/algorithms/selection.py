@@ -4,22 +4,36 @@ import numpy as np
 from numpy.typing import NDArray
 
 from handsell.algorithms.arrays import Doubles, Floats, Ints, Mask, inlined, kernel
+from handsell.algorithms.lanes import Matrix
 from handsell.algorithms.vectors import cosine
 
 PLACE = 2**16 - 1  # the bits of a key that hold a place in the pool
 
+Picks = tuple[list[int], list[int], list[float]]
+
 
 @kernel
-def strike(eligible: Mask, items: Ints, next_in_group: Ints) -> None:
-    """Make the items ineligible, and with them all that `next_in_group` leads to."""
+def strike(eligible: Mask, struck: Ints, items: Ints, next_in_group: Ints) -> None:
+    """Make the items ineligible, and with them all that `next_in_group` leads to.
+
+    `struck` lists each change, after their count.
+    """
     for first in items:
-        if first < len(eligible):
-            eligible[first] = False
-        if first < len(next_in_group):
-            item = next_in_group[first]
-            while item != first:
-                eligible[item] = False
-                item = next_in_group[item]
+        item = first
+        while item < len(eligible):
+            struck[struck[0] + 1] = item
+            struck[0] += eligible[item]
+            eligible[item] = False
+            item = next_in_group[item] if item < len(next_in_group) else first
+            if item == first:
+                break
+
+
+@kernel
+def unstrike(eligible: Mask, struck: Ints) -> None:
+    for place in range(struck[0]):
+        eligible[struck[place + 1]] = True
+    struck[0] = 0
 
 
 @kernel
@@ -93,19 +107,20 @@ def pick(
     merits: Doubles,
     chosen: Ints,
     count: int,
-    vectors: Floats,
+    vectors: Matrix,
     diversity: float,
     ceiling: float,
     eligible: Mask,
+    struck: Ints,
     next_in_group: Ints,
-) -> tuple[Ints, Doubles]:
+) -> Picks:
     """Maximal marginal relevance: up to `count` times, take the eligible item with the highest
 
         merit − diversity × (its highest cosine with an item already chosen)
 
-    and strike out its group. Gives places in the pool, and as scores the exponentials of those
-    values, up to `ceiling`. A value can only fall, so only an item that might still win is compared
-    with the latest choices.
+    and strike out its group. Gives places in the pool, their items, and as scores the exponentials
+    of those values, up to `ceiling`. A value can only fall, so only an item that might still win is
+    compared with the latest choices.
     """
     taken = np.empty(len(chosen) + count, np.int32)
     for each in range(len(chosen)):
@@ -114,10 +129,9 @@ def pick(
     keys = np.empty(len(pool), np.int64)
     for each in range(len(pool)):
         keys[each] = _key(values[each], each)
-    places, scores = np.empty(count, np.int32), np.empty(count)
-    picks = 0
-    while picks < count:
-        leader, size = np.int64(0), len(chosen) + picks
+    places, scores = [0][:0], [0.0][:0]  # Numba takes an empty list's type from these
+    while len(places) < count:
+        leader, size = np.int64(0), len(chosen) + len(places)
         for each in range(len(keys)):
             leader = max(leader, keys[each])
         if leader == 0:
@@ -131,11 +145,11 @@ def pick(
                 values[best] = min(values[best], merits[best] - diversity * likeness)
             compared[best], keys[best] = size, _key(values[best], best)
         else:
-            taken[size], places[picks], keys[best] = pool[best], best, 0
-            scores[picks] = ceiling = min(np.exp(values[best]), ceiling)
-            strike(eligible, taken[size : size + 1], next_in_group)
-            picks += 1
-    return places[:picks], scores[:picks]
+            taken[size], keys[best], ceiling = pool[best], 0, min(np.exp(values[best]), ceiling)
+            strike(eligible, struck, taken[size : size + 1], next_in_group)
+            places.append(best)
+            scores.append(np.rint(ceiling * 1e6) / 1e6)
+    return places, [pool[place] for place in places], scores
 
 
 @kernel

@@ -46,6 +46,7 @@ class Arrays(NamedTuple):
     unproven: ItemKeys  # with no events, newest first
     content: ContentSpace | None
     by_term: ToItems  # each term's best items
+    quotas: Ints  # of the candidate sources, for `for-you`
     ranker: Ranker | None = None  # None with too little to learn from
     repeat_ranker: Ranker | None = None  # None where visitors seldom come back to an item
 

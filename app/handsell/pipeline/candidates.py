@@ -7,7 +7,7 @@ from handsell.algorithms.links import Links, follow
 from handsell.algorithms.profile import vector_of
 from handsell.algorithms.retrieval import nearest
 from handsell.algorithms.selection import distinct, first_eligible
-from handsell.algorithms.sources import POPULAR, SOURCES, propose
+from handsell.algorithms.sources import ALIKE, POPULAR, SOURCES, propose, widest_quotas
 from handsell.algorithms.taste import BOUGHT, STEPS
 from handsell.algorithms.vectors import directions
 from handsell.model.model import Cooccurrence
@@ -20,18 +20,19 @@ BASKETS = 5000
 MOST_INTERESTS = 8  # any further ones are sought together with the last
 ALL = 2**31 - 1
 
-NOTHING = Pool(NO_ITEMS, {})
+NOTHING = Pool(NO_ITEMS, NO_ITEMS, {})
 
 
 def personal(context: Context) -> Pool:
     """From the visitor's history."""
     if not context.has_profile:
         return NOTHING
-    pool, query, eligible = _proposed(context, personal=True), context.query, context.eligible
+    query, eligible, quotas = context.query, context.eligible.mask, context.arrays.quotas
+    pool = _proposed(context, quotas, personal=True)
     # A search of all meanings costs as much as that of the factors, so it waits until it is needed.
-    if len(pool.sources["co-occurrence"]) < CONTENT:
+    if pool.counts["co-occurrence"] < min(CONTENT, quotas.item(ALIKE)):
         _add_content(context, pool)
-    if not any(len(items) for source, items in pool.sources.items() if source != "popular"):
+    if len(pool.proposed) == pool.counts["popular"]:
         return NOTHING
 
     if query.text:
@@ -42,7 +43,7 @@ def personal(context: Context) -> Pool:
         )
     if query.candidates is not None:
         _add(context, pool, "candidates", first_eligible(query.candidates, eligible, 1000))
-    elif len(pool.sources["popular"]) < POPULAR:  # so little is eligible that all may compete
+    elif pool.counts["popular"] < quotas.item(POPULAR):  # so few are eligible that all may compete
         _add(context, pool, "catalogue", first_eligible(context.catalog.newest, eligible, POOL))
     return pool
 
@@ -51,7 +52,10 @@ def similar(context: Context) -> Pool:
     """From the items on the page."""
     if not context.has_profile:
         return NOTHING
-    pool = _proposed(context, personal=False)
+    assert context.model
+    pool = _proposed(
+        context, widest_quotas(context.model.manifest.settings.factors), personal=False
+    )
     _add_content(context, pool)
     return pool
 
@@ -100,31 +104,33 @@ def interesting(context: Context) -> Pool:
 
 def popular(context: Context) -> Pool:
     popularity = context.catalog.popularity
-    items = first_eligible(popularity.popular, context.eligible, POOL)
+    items = first_eligible(popularity.popular, context.eligible.mask, POOL)
     return _only("popular", items, popularity.scores[items])
 
 
 def trending(context: Context) -> Pool:
     popularity = context.catalog.popularity
-    items = first_eligible(popularity.trending, context.eligible, POOL)
+    items = first_eligible(popularity.trending, context.eligible.mask, POOL)
     return _only("trending", items, popularity.trend[items])
 
 
 def newest(context: Context) -> Pool:
-    items = first_eligible(context.catalog.newest, context.eligible, POOL)
+    items = first_eligible(context.catalog.newest, context.eligible.mask, POOL)
     days = np.nan_to_num((context.query.at - context.catalog.born[items]) / 86_400, nan=np.inf)
     return _only("catalogue", items, 1 / (1 + days.clip(0)))
 
 
 def recent(context: Context) -> Pool:
     taste = context.taste
-    rows = np.flatnonzero(context.eligible[taste.items])[:POOL]
+    rows = np.flatnonzero(context.eligible.mask[taste.items])[:POOL]
     return _only("own", taste.items[rows], 1 / (1 + taste.facts[rows, STEPS]))
 
 
 def bought(context: Context) -> Pool:
     taste = context.taste
-    rows = np.flatnonzero(context.eligible[taste.items] & (taste.facts[:, BOUGHT] > 0))[: 5 * POOL]
+    rows = np.flatnonzero(context.eligible.mask[taste.items] & (taste.facts[:, BOUGHT] > 0))[
+        : 5 * POOL
+    ]
     return _only("own", taste.items[rows], 1 / (1 + taste.facts[rows, STEPS]))
 
 
@@ -132,7 +138,7 @@ def by_factors(context: Context) -> Pool:
     """A baseline."""
     if not len(context.taste.items):
         return NOTHING
-    items, vector = _nearest(context, context.eligible, POOL)
+    items, vector = _nearest(context, context.eligible.mask, POOL)
     return _only("factors", items, np.exp(context.arrays.factors.items[items] @ vector))
 
 
@@ -148,24 +154,22 @@ def baskets(context: Context) -> Cooccurrence:
     return context.arrays.by_basket or context.arrays.by_visitor
 
 
-def _proposed(context: Context, *, personal: bool) -> Pool:
-    items, proposed, sizes = propose(context.knowledge, context.profile, context.eligible, personal)
-    sources, start = {}, 0
-    for source, size in zip(SOURCES, sizes, strict=True):
-        sources[source] = proposed[start : start + size]
-        start += size
-    return Pool(items, sources)
+def _proposed(context: Context, quotas: Ints, *, personal: bool) -> Pool:
+    items, proposed, sizes = propose(
+        context.knowledge, context.profile, context.eligible.mask, quotas, personal
+    )
+    return Pool(items, proposed, dict(zip(SOURCES, sizes, strict=True)))
 
 
 def _add(context: Context, pool: Pool, source: str, items: Ints) -> None:
-    pool.sources[source] = items
-    pool.items = _distinct(context, np.concatenate([pool.items, items]))
+    pool.proposed, pool.counts[source] = np.concatenate([pool.proposed, items]), len(items)
+    pool.items = _distinct(context, pool.proposed)
 
 
 def _add_content(context: Context, pool: Pool) -> None:
     if content := context.catalog.content:
-        lately = directions(content.vectors, context.subject.items, context.subject.views)[1]
-        _add(context, pool, "content", content.nearest(lately, context.eligible, CONTENT))
+        lately = directions(content.meanings, context.subject.items, context.subject.views)[1]
+        _add(context, pool, "content", content.nearest(lately, context.eligible.mask, CONTENT))
 
 
 def _search(context: Context, words: str) -> tuple[Ints, Floats]:
@@ -173,7 +177,9 @@ def _search(context: Context, words: str) -> tuple[Ints, Floats]:
     if not catalog.content:
         return NO_ITEMS, UNSCALED
     popular, hidden = catalog.popularity.popular, catalog.hidden(query.at)
-    return catalog.content.search(words, context.eligible, POOL, query.visible, popular, hidden)
+    return catalog.content.search(
+        words, context.eligible.mask, POOL, query.visible, popular, hidden
+    )
 
 
 def _nearest(context: Context, among: Mask, count: int) -> tuple[Ints, Floats]:
@@ -191,7 +197,9 @@ def _best(
     count: int,
     scale: Floats = UNSCALED,
 ) -> tuple[Ints, Floats]:
-    return follow(links, rows, strengths, reach, context.eligible, scale, count, context.scratch)
+    return follow(
+        links, rows, strengths, reach, context.eligible.mask, scale, count, context.scratch
+    )
 
 
 def _distinct(context: Context, items: Ints) -> Ints:
@@ -199,4 +207,4 @@ def _distinct(context: Context, items: Ints) -> Ints:
 
 
 def _only(source: str, items: Ints, strengths: Floats) -> Pool:
-    return Pool(items, {source: items}, strengths)
+    return Pool(items, items, {source: len(items)}, strengths)

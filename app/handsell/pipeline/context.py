@@ -1,11 +1,9 @@
 """All that the stages know about one request."""
 
-from dataclasses import dataclass, field
-
 import numpy as np
 from numpy.typing import NDArray
 
-from handsell.algorithms.arrays import Floats, Ints, Mask
+from handsell.algorithms.arrays import Floats, Ints
 from handsell.algorithms.held import Held
 from handsell.algorithms.knowledge import Knowledge
 from handsell.algorithms.profile import Profile, profile_of
@@ -13,7 +11,7 @@ from handsell.algorithms.taste import Taste, taste_of
 from handsell.catalog.catalog import Catalog
 from handsell.history import EVENT, History
 from handsell.model.model import Arrays, Model
-from handsell.pipeline.query import Query
+from handsell.pipeline.query import NO_ITEMS, Query
 from handsell.pipeline.workspace import workspace_for
 
 SCORED_ITEMS = 150  # of a history; eligibility sees all of it
@@ -24,8 +22,8 @@ class Context:
     def __init__(self, model: Model | None, catalog: Catalog, history: History, query: Query):
         self.model, self.catalog, self.query, self.visitor = model, catalog, query, history.visitor
         space = self._space = workspace_for(model, catalog)
-        self.scratch, self.slots = space.scratch, space.slots
-        self.eligible: Mask = space.eligible
+        self.scratch, self.slots, self.likeness = space.scratch, space.slots, space.likeness
+        self.eligible, self.arrivals = space.eligible, space.arrivals
 
         events = history.events
         if len(query.history):
@@ -59,15 +57,26 @@ class Context:
         return self.model.arrays
 
 
-@dataclass(slots=True)
 class Pool:
     """One round of candidates. Each later stage adds a column."""
 
-    items: Ints
-    sources: dict[str, Ints]
-    strengths: Floats = field(default_factory=lambda: UNSCALED)  # where one source also scores
-    features: Floats | None = None
-    causes: Ints | None = None  # the item that did most for each candidate, or -1
+    features: Floats
+    causes: Ints  # the visitor's item that did most for each candidate, or -1
+
+    def __init__(
+        self, items: Ints, proposed: Ints, counts: dict[str, int], strengths: Floats = UNSCALED
+    ):
+        """`proposed` has each source's items end to end. It may give their `strengths` too."""
+        self.items, self.proposed, self.counts, self.strengths = items, proposed, counts, strengths
+
+    def by(self, source: str) -> Ints:
+        """What one source proposed."""
+        start = 0
+        for name, count in self.counts.items():
+            if name == source:
+                return self.proposed[start : start + count]
+            start += count
+        return NO_ITEMS
 
 
 def interactions(items: Ints, times: float | NDArray[np.float64]) -> NDArray[np.void]:

@@ -3,7 +3,6 @@
 import numpy as np
 
 from handsell.algorithms.arrays import Ints
-from handsell.algorithms.selection import strike
 from handsell.pipeline.context import Context
 from handsell.pipeline.query import NO_ITEMS
 
@@ -13,17 +12,14 @@ REPEATING_SHELVES = ("recent", "again")
 def decide(context: Context) -> None:
     """Fill `context.eligible`."""
     query, eligible = context.query, context.eligible
-    servable = context.catalog.servable(query.at)
-    if query.candidates is None:
-        eligible[:] = servable
-    else:
-        eligible[:] = False
-        eligible[query.candidates] = servable[query.candidates]
-    if query.allowed is not None:
-        eligible &= query.allowed
+    eligible.start(context.catalog.servable(query.at), query.allowed)
+    if query.candidates is not None:
+        named = np.zeros(context.catalog.size, np.bool_)
+        named[query.candidates] = True
+        eligible.keep_only(named)
     for _, items, groups in _exclusions(context):
         if len(items):
-            strike(eligible, items, groups)
+            eligible.strike(items, groups)
 
 
 def obstacle(context: Context, item: int) -> str | None:
@@ -35,10 +31,11 @@ def obstacle(context: Context, item: int) -> str | None:
         return "not among the candidates"
     if query.allowed is not None and not query.allowed[item]:
         return "filter"
-    left = np.ones(context.catalog.size, np.bool_)
+    left = context.eligible
+    left.start(context.catalog.servable(query.at))
     for rule, items, groups in _exclusions(context):
-        strike(left, items, groups)
-        if not left[item]:
+        left.strike(items, groups)
+        if not left.mask[item]:
             return rule if item in items else f"another item of its group is {rule}"
     return None
 

@@ -54,14 +54,14 @@ def _traced(found: Round, target: int, model: Model | None) -> Explanation:
     pool = found.pool
     column = int(np.flatnonzero(pool.items == target)[0])
     features = {"score_before_reranking": math.exp(found.scores[column])}
-    if model and pool.features is not None:
+    if model and hasattr(pool, "features"):
         names = NAMES
         for number, (field, *_) in enumerate(model.manifest.number_scales):
             names = [name.replace(f"number_{number}", f"field_{field}") for name in names]
         values = zip(names, pool.features[:, column].tolist(), strict=True)
         features |= {name: value for name, value in values if value and name != "constant"}
     return Explanation(
-        sources=tuple(name for name, items in pool.sources.items() if target in items),
+        sources=tuple(source for source in pool.counts if target in pool.by(source)),
         features=features,
         moves={name: float(move[column]) for name, move in found.moves.items()},
     )

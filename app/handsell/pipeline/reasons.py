@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from handsell.algorithms.arrays import Ints
 from handsell.algorithms.features import ROW
 from handsell.algorithms.links import VIEWS, shared, tally
 from handsell.algorithms.vectors import closest
@@ -13,7 +12,7 @@ from handsell.pipeline.context import Context, Pool
 from handsell.pipeline.query import Reason
 from handsell.schemas import ReasonKind
 
-Reasoner = Callable[[Context, Pool, Ints], list[Reason]]
+Reasoner = Callable[[Context, Pool, list[int]], list[Reason]]
 
 ALIKE = 0.35  # the least cosine at which one item is named as the cause of another
 
@@ -22,18 +21,16 @@ def always(kind: ReasonKind) -> Reasoner:
     return lambda context, pool, places: [Reason(kind)] * len(places)
 
 
-def personal(context: Context, pool: Pool, places: Ints) -> list[Reason]:
-    assert pool.features is not None
-    assert pool.causes is not None
-    causes, owned = pool.causes[places].tolist(), pool.features[ROW["own"]][places].tolist()
+def personal(context: Context, pool: Pool, places: list[int]) -> list[Reason]:
     return [
-        Reason("because_of", cause) if cause >= 0 and not own else _other(context, pool, place)
-        for place, cause, own in zip(places.tolist(), causes, owned, strict=True)
+        Reason("because_of", cause)
+        if (cause := pool.causes.item(place)) >= 0
+        else _other(context, pool, place)
+        for place in places
     ]
 
 
-def similar(context: Context, pool: Pool, places: Ints) -> list[Reason]:
-    assert pool.causes is not None
+def similar(context: Context, pool: Pool, places: list[int]) -> list[Reason]:
     page = context.query.items
     if len(page) == 1:
         return [Reason("similar", int(page[0]))] * len(places)
@@ -42,7 +39,7 @@ def similar(context: Context, pool: Pool, places: Ints) -> list[Reason]:
     return [Reason("similar", cause if cause >= 0 else None) for cause in causes]
 
 
-def together(context: Context, pool: Pool, places: Ints) -> list[Reason]:
+def together(context: Context, pool: Pool, places: list[int]) -> list[Reason]:
     """An item of the cart that goes with each, and how many baskets the two share."""
     cart, chosen, table = context.query.items, pool.items[places], baskets(context)
     views, out = np.ones((len(cart), VIEWS), np.float32), np.zeros((VIEWS, len(chosen)), np.float32)
@@ -59,15 +56,14 @@ def together(context: Context, pool: Pool, places: Ints) -> list[Reason]:
 
 def _other(context: Context, pool: Pool, place: int) -> Reason:
     """For an item that is the visitor's own, or that is no neighbour of one that is."""
-    assert pool.features is not None
     item, features = int(pool.items[place]), pool.features[:, place]
     if features[ROW["own"]]:
         return Reason("again" if features[ROW["own_bought"]] else "recent")
     if (cause := _most_alike(context, item)) >= 0:
         return Reason("because_of", cause)
-    if item in pool.sources.get("interests", ()):
+    if item in pool.by("interests"):
         return Reason("interests")
-    if features[ROW["peers"]] or item in pool.sources["factors"]:
+    if features[ROW["peers"]] or item in pool.by("factors"):
         return Reason("like_minded")
     return Reason("popular" if features[ROW["popular_now"]] else "filler")
 
@@ -75,7 +71,7 @@ def _other(context: Context, pool: Pool, place: int) -> Reason:
 def _most_alike(context: Context, item: int) -> int:
     """In the history or on the page, by factors or by meaning; -1 if nothing is much alike."""
     taste, content = context.subject, context.catalog.content
-    spaces = [context.arrays.factors.items, *([content.vectors] if content else [])]
+    spaces = [context.arrays.factors.items, *([content.meanings] if content else [])]
     found = (closest(vectors, item, taste.items[: len(taste.views)]) for vectors in spaces)
     cause, cosine = max(found, key=lambda pair: pair[1])
     return cause if cosine >= ALIKE else -1

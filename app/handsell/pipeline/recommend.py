@@ -1,7 +1,7 @@
 """The pipeline. Every list, whether served, exported or evaluated, comes from `recommend`."""
 
 import time
-from functools import partial, reduce
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -47,7 +47,7 @@ def recommend(
             scores = tier.score(context, pool)
             moves = reranking.moves(context, pool)
             merits = reduce(np.add, moves.values(), scores)
-            shelf.take(pool, merits, partial(tier.reasons, context, pool))
+            shelf.take(pool, merits, tier.reasons)
             personalized |= tier.personal or (query.shelf == SEARCH and context.has_profile)
             if trace is not None:
                 trace.append(Round(pool, scores, moves))

@@ -7,27 +7,30 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from handsell.algorithms.arrays import Mask
+from handsell.algorithms.arrays import Ints, Mask
 from handsell.algorithms.held import Held, lend
-from handsell.algorithms.knowledge import Knowledge
+from handsell.algorithms.knowledge import Knowledge, breadth_of
+from handsell.algorithms.lanes import Matrix
 from handsell.algorithms.links import NO_LINKS, Scratch
 from handsell.algorithms.taste import OBJECTIVES, Rules
 from handsell.catalog.catalog import Catalog
 from handsell.model.model import Model
+from handsell.pipeline.eligible import Eligible
 from handsell.pipeline.query import NO_ITEMS
 
-USUAL_FACTORS = 64  # data that earns a model more than these also repays a wider search
 NEWEST = 1000  # of the items added since training, which are tried against each taste
+
+_NO_MEANINGS = np.zeros((0, 1), np.int8)
 
 
 class Memory(NamedTuple):
     scratch: Scratch
-    eligible: Mask
+    eligible: Eligible
     everything: Mask
 
     @classmethod
     def of(cls, size: int) -> "Memory":
-        return cls(Scratch.of(size), np.empty(size, np.bool_), np.ones(size, np.bool_))
+        return cls(Scratch.of(size), Eligible(size), np.ones(size, np.bool_))
 
 
 class Workspace:
@@ -36,15 +39,17 @@ class Workspace:
     def __init__(self, model: Model | None, catalog: Catalog):
         content, meanings = catalog.content, catalog.meanings
         size = max(catalog.size, model.widest if model else 0, content.term_count if content else 0)
-        if size > len(_thread.memory.eligible):
+        if size > len(_thread.memory.everything):
             _thread.memory = Memory.of(size + size // 8)
         self.catalog, self.scratch = catalog, _thread.memory.scratch
         self.slots = self.scratch.slots[: catalog.size]
-        self.eligible = _thread.memory.eligible[: catalog.size]
+        self.eligible = _thread.memory.eligible
         low, high = meanings.rating_scale or (model.manifest.rating_scale if model else (1, 5))
         self.rules = Rules(meanings.weights, meanings.owns, float(low), float(high))
+        self.likeness = likeness_vectors(model, catalog)
         self._lent = _knowledge(model, catalog, _thread.memory) if model else None
         self.knowledge: Held[Knowledge] | None = lend(self._lent) if model else None
+        self.arrivals = _arrivals(model, catalog) if model else {}
 
 
 class _Thread(threading.local):
@@ -65,15 +70,21 @@ def workspace_for(model: Model | None, catalog: Catalog) -> Workspace:
     return workspace
 
 
+def likeness_vectors(model: Model | None, catalog: Catalog) -> Matrix:
+    """Those in which a list should be varied: meaning where there is text, and else behaviour."""
+    if catalog.content:
+        return catalog.content.meanings
+    return model.arrays.factors.items if model else _NO_MEANINGS
+
+
 def _knowledge(model: Model, catalog: Catalog, memory: Memory) -> Knowledge:
     arrays, manifest, content = model.arrays, model.manifest, catalog.content
-    newcomers = content.newcomers[-NEWEST:] if content else NO_ITEMS
     return Knowledge(
         factors=arrays.factors,
         factor_index=arrays.factor_index,
         objective=OBJECTIVES.index(manifest.settings.objective),
         mean_rating=float(manifest.mean_rating),
-        breadth=float(np.clip(np.sqrt(manifest.settings.factors / USUAL_FACTORS), 1, 2)),
+        breadth=breadth_of(manifest.settings.factors),
         alike=arrays.by_visitor.neighbours,
         predictors=arrays.predictors,
         in_basket=arrays.by_basket.neighbours if arrays.by_basket else NO_LINKS,
@@ -84,10 +95,10 @@ def _knowledge(model: Model, catalog: Catalog, memory: Memory) -> Knowledge:
         belongings=arrays.by_visitor.members,
         visitors=arrays.visitors,
         not_erased=_not_erased(model, catalog.erased),
-        meanings=content.meanings if content else np.zeros((0, 1), np.int8),
+        meanings=content.meanings if content else _NO_MEANINGS,
         terms=content.term_links if content else NO_LINKS,
         by_term=arrays.by_term,
-        new=np.concatenate([newcomers, arrays.unproven]),
+        new=_unproven(model, catalog),
         traits=arrays.traits,
         era_ends=arrays.era_ends,
         numbers=catalog.numbers(manifest.number_scales),
@@ -96,6 +107,20 @@ def _knowledge(model: Model, catalog: Catalog, memory: Memory) -> Knowledge:
         scratch=memory.scratch,
         everything=memory.everything,
     )
+
+
+def _unproven(model: Model, catalog: Catalog) -> Ints:
+    newcomers = catalog.content.newcomers[-NEWEST:] if catalog.content else NO_ITEMS
+    return np.concatenate([newcomers, model.arrays.unproven])
+
+
+def _arrivals(model: Model, catalog: Catalog) -> dict[int, float]:
+    """When each item with no events came. An undated item of the first import was always there."""
+    items = _unproven(model, catalog)
+    born, undated = catalog.born[items], catalog.table.dates["published_at"].missing(items)
+    backlist = undated & (born < model.manifest.first_trained_at.timestamp())
+    arrived = (model.visitors_of(items) == 0) & ~backlist
+    return dict(zip(items[arrived].tolist(), born[arrived].tolist(), strict=True))
 
 
 _masks: WeakKeyDictionary[Model, tuple[object, Mask]] = WeakKeyDictionary()

@@ -11,7 +11,7 @@ from handsell.history import History
 from handsell.model.model import Model
 from handsell.pipeline.query import Query
 from handsell.pipeline.recommend import Round, recommend
-from handsell.pipeline.reranking import likeness_vectors
+from handsell.pipeline.workspace import likeness_vectors
 from handsell.shelves import Dials
 from handsell.training.measures import BASELINES, Question, accuracy, replay, summary
 
@@ -118,6 +118,7 @@ class Judge:
     def _spread(self, items: list[int]) -> float:
         """One less the mean cosine between the items of a list."""
         vectors = likeness_vectors(self.model, self.catalog).take(items, axis=0, mode="clip")
+        vectors = vectors.astype(np.float32)
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12
         pairs = np.square(vectors.sum(axis=0)).sum() - np.square(vectors).sum()
         return 1 - float(pairs) / (len(items) * (len(items) - 1))

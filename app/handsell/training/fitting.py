@@ -18,7 +18,7 @@ from handsell.algorithms.knowledge import Visitors
 from handsell.algorithms.links import Links
 from handsell.algorithms.predictors import best_predictors
 from handsell.algorithms.retrieval import build_index
-from handsell.algorithms.sources import NEXT_ITEMS, TERM_ITEMS
+from handsell.algorithms.sources import NEXT_ITEMS, TERM_ITEMS, widest_quotas
 from handsell.algorithms.taste import OBJECTIVES, OBSERVED, Rules, as_entries, tastes_of
 from handsell.catalog.catalog import Catalog
 from handsell.catalog.popularity import Popularity
@@ -99,7 +99,6 @@ class Fitting:
         )
         by_term = self._by_term()
         by_visitor = self._cooccurrence(liked, neighbours)
-        traits = with_company(traits, *by_visitor)
         forward = pair(sequences, self.size, times, direction=1)
         arrays = Arrays(
             factors=factors,
@@ -114,12 +113,13 @@ class Fitting:
                 (np.diff(liked.starts) ** -0.5).astype(np.float32),
                 np.searchsorted(ends, last_times).astype(np.float32),
             ),
-            traits=traits,
+            traits=with_company(traits, *by_visitor),
             damping=self.damping(recipe),
             era_ends=ends,
             unproven=catalog.newest[self.popularity[catalog.newest] == 0][:UNPROVEN],
             content=catalog.content.space if catalog.content else None,
             by_term=by_term,
+            quotas=widest_quotas(recipe.factors),
         )
         manifest = Manifest(
             settings=recipe,
@@ -142,7 +142,9 @@ class Fitting:
         if model.manifest.settings.model_copy(update=damping) != recipe:
             factors = self.factors(recipe, sweeps)
             model = model.with_arrays(
-                factors=factors, factor_index=build_index(factors.items, recipe.seed)
+                factors=factors,
+                factor_index=build_index(factors.items, recipe.seed),
+                quotas=widest_quotas(recipe.factors),
             )
         manifest = model.manifest.model_copy(update={"settings": recipe})
         return replace(model, manifest=manifest).with_arrays(damping=self.damping(recipe))

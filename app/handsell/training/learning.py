@@ -1,4 +1,4 @@
-"""What is learnt from held-out events: the matrices' settings, the rankers, and their scores."""
+"""What is learnt from held-out events: the matrices' settings, the rankers, quotas and scores."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from handsell.algorithms.arrays import Ints
 from handsell.algorithms.features import ROW
 from handsell.algorithms.ranker import Example, Ranker, fit_ranker
 from handsell.catalog.catalog import Catalog
@@ -18,6 +19,7 @@ from handsell.settings import Training
 from handsell.training.examples import examples
 from handsell.training.fitting import Fitting, Workshop, hiding
 from handsell.training.measures import BASELINES, Question, accuracy, questions, replay, summary
+from handsell.training.quotas import trimmed_quotas
 from handsell.training.splits import Case, split
 from handsell.training.tuning import first_guess, tune
 
@@ -36,6 +38,7 @@ class Lesson:
     tuned: bool = False
     ranker: Ranker | None = None
     repeat_ranker: Ranker | None = None
+    quotas: Ints | None = None
     scores: dict[str, dict[str, float]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
@@ -52,6 +55,10 @@ class Check(NamedTuple):
         query = Query(at=0, zone=self.query.zone, shelf=shelf, repeats=self.query.repeats)
         lists = replay(self.model.with_arrays(ranker=ranker), self.catalog, self.asked, query)
         return summary(accuracy(lists, self.asked, query.count))
+
+    def quotas(self, ranker: Ranker | None) -> Ints:
+        model = self.model.with_arrays(ranker=ranker)
+        return trimmed_quotas(model, self.catalog, self.asked, self.query)
 
 
 def learn(
@@ -97,9 +104,12 @@ def learn(
         notes: list[str] = []
         lesson.repeat_ranker = _ranker(rows.pop(True), checks[True], seed, notes) or BLEND
         lesson.notes += [f"With repeats: {note}" for note in notes if note not in lesson.notes]
-    if len(checks[False].asked) >= FEWEST_CHECKS:
+    rankers = {False: lesson.ranker, True: lesson.repeat_ranker}
+    lesson.quotas = np.max([check.quotas(rankers[way]) for way, check in checks.items()], axis=0)
+    check = checks[False]._replace(model=checks[False].model.with_arrays(quotas=lesson.quotas))
+    if len(check.asked) >= FEWEST_CHECKS:
         lesson.scores = {
-            name: checks[False].scores(shelf, lesson.ranker) for name, shelf in SYSTEMS.items()
+            name: check.scores(shelf, lesson.ranker) for name, shelf in SYSTEMS.items()
         }
     return lesson
 

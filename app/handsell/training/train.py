@@ -55,7 +55,9 @@ def train(
     learnt["fixed"] = fixed_by(settings.training)
     learnt["first_trained_at"] = (previous or model).manifest.first_trained_at
     model = replace(model, manifest=model.manifest.model_copy(update=learnt))
-    return model.with_arrays(ranker=lesson.ranker, repeat_ranker=lesson.repeat_ranker)
+    return model.with_arrays(
+        ranker=lesson.ranker, repeat_ranker=lesson.repeat_ranker, quotas=lesson.quotas
+    )
 
 
 def assemble(
