@@ -70,7 +70,7 @@ def test_every_route_against_every_credential(site, using, page, user, guest):
             nobody,
             using("wrong"),
             using(brief),
-            using(jwt.encode(claims, "someone else's key, of full length", "HS256")),
+            using(jwt.encode(claims, jwt.Key.load("someone else's key, of full length", "HS256"))),
             using(jwt.encode(claims, None, "none")),
         ]
         clients = [site.http, page, user("u1"), guest()[0], *strangers]

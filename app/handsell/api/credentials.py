@@ -55,12 +55,12 @@ def identify(
 def issue_token(secrets: Secrets, seconds: int, **visitor: str) -> Token:
     now = time.time()
     expiry = int(now) + seconds
-    token = jwt.encode({**visitor, "iat": now, "exp": expiry}, secrets.signing_key, "HS256")
+    token = jwt.encode({**visitor, "iat": now, "exp": expiry}, _key(secrets.signing_key), "HS256")
     return Token(token=token, expires_at=datetime.fromtimestamp(expiry, UTC), **visitor)
 
 
 def read_token(token: str, secrets: Secrets) -> Caller:
-    for key in secrets.signing_keys():
+    for key in map(_key, secrets.signing_keys()):
         try:
             # Another replica's clock may be ahead, so `iat` can lie in this one's future.
             claims = jwt.decode(
@@ -86,3 +86,7 @@ def _presented(headers: Iterable[tuple[bytes, bytes]]) -> str:
     if not key:
         raise Unauthorized("Send `X-API-Key: KEY` or `Authorization: Bearer KEY-OR-TOKEN`.")
     return key.decode(errors="replace")
+
+
+def _key(secret: bytes) -> jwt.Key:
+    return jwt.Key.load(secret, "HS256")
