@@ -1,8 +1,8 @@
 """Weighted alternating least squares: improve every user, then every item, a few times over.
 
 A sweep is cheap, since rows take only two steps (see least_squares.py). Few are needed, since each
-row overshoots on purpose, and the sides are rebalanced in one go where sweeps would do it slowly.
-None of this can raise the loss.
+row overshoots on purpose until the last turn, and the sides are rebalanced in one go where sweeps
+would do it slowly. None of this can raise the loss.
 """
 
 from collections.abc import Callable
@@ -27,7 +27,7 @@ from handsell.algorithms.least_squares import improve_rows
 from handsell.algorithms.objective import Fit, Objective, Side, random_rows, usable_rank
 
 STEPS = 2
-RELAXATION = 1.5
+RELAXATION = 1.55
 
 
 class Turn(NamedTuple):
@@ -37,8 +37,9 @@ class Turn(NamedTuple):
     fixed_rotation: Square
     spectrum: Floats
     unobserved_weight: float
-    relaxation: float
     penalised: bool  # whether the Gram matrix weighted by the rows' penalties is wanted too
+    steps: int
+    relaxation: float
 
 
 def improve_block(block: Side, rows: Floats, fixed: Floats, turn: Turn) -> Floats:
@@ -52,7 +53,7 @@ def improve_block(block: Side, rows: Floats, fixed: Floats, turn: Turn) -> Float
         vectors[:] = np.matmul(vectors, rotation, out=scratch)
         improve_rows(
             block.starts[start:], block.others, block.weights, block.targets, penalties, chunk,
-            fixed, turn.spectrum, turn.unobserved_weight, STEPS, 1e-10, turn.relaxation,
+            fixed, turn.spectrum, turn.unobserved_weight, turn.steps, 1e-10, turn.relaxation,
         )  # fmt: skip
         grams[0] += vectors.T @ vectors
         if turn.penalised:
@@ -104,21 +105,26 @@ def fit_wals(
     by_user, by_item = Side.both(weights, targets, objective)
     rank = usable_rank(factors, by_user, by_item)
     start = random_rows(by_item, rank, np.random.default_rng(seed))
+    # The items with most entries will shape the factors, so each begins with one of its own.
+    start[np.argsort(-by_item.counts, kind="stable")[:rank], np.arange(rank)] += 2
     users, items = place(by_user, aligned_zeros(weights.shape[0], rank)), place(by_item, start)
 
     with blas_on_one_thread():
         item_grams = gram(start, rank)[None]
         for_users = for_items = np.eye(rank)
         for sweep in range(sweeps if rank else 0):
-            rebalance = sweep % 2 == 0 and sweep < sweeps - 1  # more often gains nothing
-            pace = w0, RELAXATION if sweep else 1.0, rebalance and frequency_exponent != 0
+            last = sweep == sweeps - 1
+            rebalance = (sweep + 1).bit_count() == 1 and not last  # ever less is left to gain
+            steps, relaxation = (STEPS, RELAXATION) if sweep else (1, 1.0)
+            pace = w0, rebalance and frequency_exponent != 0, steps
 
             spectrum, basis = eigenbasis(for_items.T @ item_grams[0] @ for_items)
-            turn = Turn(for_users @ basis, for_items @ basis, spectrum, *pace)
+            turn = Turn(for_users @ basis, for_items @ basis, spectrum, *pace, relaxation)
             user_grams = _summed(users.improve(items, turn))
 
             spectrum, basis = eigenbasis(user_grams[0])
-            item_grams = _summed(items.improve(users, Turn(basis, basis, spectrum, *pace)))
+            turn = Turn(basis, basis, spectrum, *pace, 1.0 if last else relaxation)
+            item_grams = _summed(items.improve(users, turn))
 
             for_users = for_items = np.eye(rank)
             if rebalance:
