@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from handsell.errors import DamagedModel
-from handsell.model.folder import load
+from handsell.model.folder import load, save
 from handsell.model.versions import Versions
 from tests.service.worlds import opened
 
@@ -40,6 +40,12 @@ def test_a_later_format_asks_for_an_upgrade(folder):
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 99}))
     with pytest.raises(DamagedModel, match=r"format 99.*Upgrade"):
         load(folder)
+
+
+def test_a_model_that_lacks_a_part_asks_for_training(folder, tmp_path):
+    save(load(folder).with_arrays(predictors=None), tmp_path / "partial", store_id="any")
+    with pytest.raises(DamagedModel, match=r"lists no 'predictors'.*handsell train"):
+        load(tmp_path / "partial")
 
 
 def test_no_user_or_order_is_named_in_it(folder):

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from types import NoneType
 from typing import IO, Any, get_args, get_type_hints
 
 import numpy as np
@@ -75,7 +76,10 @@ def load(folder: Path) -> Model:
     }
     leaves = manifest.constants | {name: files[file] for name, file in manifest.arrays.items()}
     item_ids = orjson.loads((folder / ITEM_IDS).read_bytes())
-    return Model(manifest, item_ids, _assembled(Arrays, "", leaves), folder.name)
+    try:
+        return Model(manifest, item_ids, _assembled(Arrays, "", leaves), folder.name)
+    except KeyError as part:
+        raise _damaged(folder, MANIFEST, f"lists no {part}") from None
 
 
 def _leaves(part: Any, name: str) -> Iterator[tuple[str, Any]]:
@@ -90,6 +94,8 @@ def _assembled(hint: Any, name: str, leaves: dict[str, Any]) -> Any:
     if name in leaves:
         return leaves[name]
     if name and not any(leaf.startswith(f"{name}.") for leaf in leaves):
+        if NoneType not in get_args(hint):
+            raise KeyError(name)
         return None
     kind = next(iter(get_args(hint)), hint)  # the X of `X | None`
     fields = get_type_hints(kind).items()
