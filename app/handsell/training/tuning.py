@@ -16,10 +16,10 @@ from handsell.training.measures import Question, accuracy, replay
 STEPS = {"unobserved_weight": 3.0, "regularization": 2.5, "factors": 2}
 MOST_TRIALS = 12
 EFFORT = 12_000_000  # events over all trials
-QUESTIONS = 2000
+QUESTIONS = 4000
 FEWEST_FACTORS, MOST_FACTORS = 16, 256
 ROWS_A_FACTOR = 8  # at least, on the smaller side
-WORTH_DOUBLING = 1.04  # more factors slow every request, so they must earn their place
+WORTH_DOUBLING = 1.03  # more factors slow every request, so they must earn their place
 DAMPINGS = (-0.3, -0.15, 0.0, 0.15)
 
 
