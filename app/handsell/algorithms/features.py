@@ -111,15 +111,14 @@ def _traits(
 ) -> None:
     """Each candidate's plain traits, and those of this moment."""
     fetch(traits, pool)
+    unit = np.float32(TRAIT_UNIT)
     now = FIRST_ERA + era, FIRST_ERA + max(era - 1, 0), FIRST_HOUR + hour, FIRST_WEEKDAY + weekday
     for each, item in enumerate(pool):
         if item < len(traits):
             for row in range(FIRST_ERA):
-                out[row, each] = np.float32(traits[item, row]) * np.float32(TRAIT_UNIT)
+                out[row, each] = np.float32(traits[item, row]) * unit
             for row, column in enumerate(now):
-                out[FIRST_ERA + row, each] = np.float32(traits[item, column]) * np.float32(
-                    TRAIT_UNIT
-                )
+                out[FIRST_ERA + row, each] = np.float32(traits[item, column]) * unit
 
 
 @kernel

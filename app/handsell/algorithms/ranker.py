@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from handsell.algorithms.arrays import Floats, kernel
 from handsell.algorithms.lanes import LANES, dot, larger, load, repeated, store, total
@@ -11,7 +12,7 @@ from handsell.algorithms.lanes import LANES, dot, larger, load, repeated, store,
 LINEAR = -1e30
 HIDDEN = 2 * LANES
 BATCH = 32  # requests
-STEPS = 6000  # at most, so that the cost stops growing with the data
+STEPS = 10_000  # at most, so that the cost stops growing with the data
 EPOCHS = 12
 RATE = 0.006
 DECAY = 0.05
@@ -25,6 +26,7 @@ class Ranker(NamedTuple):
     layer: Floats  # features × units; one feature is always 1, and carries the bias
     floors: Floats
     output: Floats
+    leeway: float = 1.0  # by which the dials' moves of these scores are multiplied
 
     @classmethod
     def linear(cls, weights: Floats) -> "Ranker":
@@ -33,7 +35,7 @@ class Ranker(NamedTuple):
 
     def score(self, features: Floats) -> Floats:
         """`features` has a column for each candidate."""
-        return _forward(*self, features, _UNKEPT)
+        return _forward(self.layer, self.floors, self.output, features, _UNKEPT)
 
 
 @kernel
@@ -73,7 +75,7 @@ def _forward(
 
 
 class Example(NamedTuple):
-    features: Floats
+    features: NDArray[np.floating]
     gains: Floats  # above 0 for the candidates that the visitor went on to
     offsets: Floats  # log of how many candidates each stands for, where only a sample is kept
 
@@ -121,12 +123,12 @@ def _whitening(examples: Sequence[Example], constant: int) -> Floats:
 
 def _gradients(ranker: Ranker, batch: Sequence[Example]) -> tuple[Floats, Floats]:
     """Of −Σ gain × log softmax(score), for the layer and the output."""
-    features = np.concatenate([example.features for example in batch], axis=1)
+    features = np.concatenate([example.features for example in batch], axis=1, dtype=np.float32)
     gains = np.concatenate([example.gains for example in batch])
     sizes = np.array([len(example.gains) for example in batch])
     starts = np.cumsum(sizes) - sizes
     units = np.empty((len(gains), HIDDEN), np.float32)
-    scores = _forward(*ranker, features, units)
+    scores = _forward(ranker.layer, ranker.floors, ranker.output, features, units)
     scores += np.concatenate([example.offsets for example in batch])
     odds = np.exp(scores - np.maximum.reduceat(scores, starts).repeat(sizes))
     shares = np.add.reduceat(gains, starts) / np.add.reduceat(odds, starts)

@@ -128,9 +128,8 @@ def recent(context: Context) -> Pool:
 
 def bought(context: Context) -> Pool:
     taste = context.taste
-    rows = np.flatnonzero(context.eligible.mask[taste.items] & (taste.facts[:, BOUGHT] > 0))[
-        : 5 * POOL
-    ]
+    wanted = context.eligible.mask[taste.items] & (taste.facts[:, BOUGHT] > 0)
+    rows = np.flatnonzero(wanted)[: 5 * POOL]
     return _only("own", taste.items[rows], 1 / (1 + taste.facts[rows, STEPS]))
 
 

@@ -62,6 +62,7 @@ class Pool:
 
     features: Floats
     causes: Ints  # the visitor's item that did most for each candidate, or -1
+    leeway = 1.0  # by which the dials' moves are multiplied
 
     def __init__(
         self, items: Ints, proposed: Ints, counts: dict[str, int], strengths: Floats = UNSCALED

@@ -11,7 +11,7 @@ from handsell.pipeline.context import Context, Pool
 from handsell.pipeline.query import NO_ITEMS, Reason
 from handsell.pipeline.reasons import Reasoner
 
-# How far each dial at 1 can move the logarithm of a score.
+# How far each dial at 1 can move the logarithm of a score, at a leeway of 1.
 DIVERSITY, FRESHNESS, NOVELTY = 5.0, 2.5, 3.5
 PATIENCE = 3  # impressions without a click that cost an item nothing
 FATIGUE = 0.35  # what each further one costs
@@ -26,13 +26,11 @@ def moves(context: Context, pool: Pool) -> dict[str, Doubles]:
     if query.by_count:
         return moved
     if query.freshness:
-        moved["freshness"] = rarity(
-            items, catalog.born, query.at, 86_400.0, FRESHNESS * query.freshness
-        )
+        most = FRESHNESS * query.freshness * pool.leeway
+        moved["freshness"] = rarity(items, catalog.born, query.at, 86_400.0, most)
     if query.novelty:
-        moved["novelty"] = rarity(
-            items, catalog.popularity.scores, 0.0, 1.0, NOVELTY * query.novelty
-        )
+        most = NOVELTY * query.novelty * pool.leeway
+        moved["novelty"] = rarity(items, catalog.popularity.scores, 0.0, 1.0, most)
     if query.boosts:
         boosts = [boost.items[items] * math.log(boost.factor) for boost in query.boosts]
         moved["boosts"] = np.sum(boosts, axis=0)
@@ -65,7 +63,7 @@ class Shelf:
             if here not in openings or not self._take_new(pool, merits):
                 for stop in (*self._pins, *openings):
                     count = min(count, stop - here) if stop > here else count
-                places, items, scores = self._pick(pool.items, merits, count)
+                places, items, scores = self._pick(pool.items, merits, pool.leeway, count)
                 if not places:
                     return
                 self._add(items, scores, reasons_for(self.context, pool, places))
@@ -89,10 +87,10 @@ class Shelf:
                 self._count(item)
         self.place_pins()
 
-    def _pick(self, items: Ints, merits: Doubles, count: int) -> Picks:
+    def _pick(self, items: Ints, merits: Doubles, leeway: float, count: int) -> Picks:
         context = self.context
         chosen = np.array(self.items, np.int32) if self.items else NO_ITEMS
-        diversity = 0.0 if self.query.by_count else DIVERSITY * self.query.diversity
+        diversity = 0.0 if self.query.by_count else DIVERSITY * self.query.diversity * leeway
         return pick(
             items,
             merits,
@@ -130,7 +128,7 @@ class Shelf:
         if not new:
             return False
         places = [*map(pool.items.tolist().index, new)]
-        _, items, _ = self._pick(pool.items[places], merits[places], 1)
+        _, items, _ = self._pick(pool.items[places], merits[places], pool.leeway, 1)
         if items:
             self._add(items, self.scores[-1:], [Reason("new")])
         return bool(items)

@@ -46,7 +46,8 @@ def describe(context: Context, pool: Pool) -> Floats:
 
 def ranked(context: Context, pool: Pool) -> Scores:
     """Each candidate's share of the visitor's next choices, were those all among the pool."""
-    logits = _ranker(context).score(describe(context, pool))
+    ranker = _ranker(context)
+    logits, pool.leeway = ranker.score(describe(context, pool)), ranker.leeway
     if context.query.text:
         interests = candidates.interesting(context)
         logits += 2 * look_up(pool.items, interests.items, interests.strengths, context.slots)

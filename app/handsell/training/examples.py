@@ -36,4 +36,4 @@ def examples(
         sure[np.argsort(-BLEND.score(features))[:LIKELY]] = True
         kept = np.flatnonzero(sure | (random.random(len(sure)) < 1 / THINNING))
         offsets = np.where(sure[kept], 0, np.log(THINNING)).astype(np.float32)
-        yield Example(features.take(kept, axis=1), gains[kept], offsets)
+        yield Example(features.take(kept, axis=1).astype(np.float16), gains[kept], offsets)

@@ -18,12 +18,13 @@ from handsell.pipeline.scoring import BLEND
 from handsell.settings import Training
 from handsell.training.examples import examples
 from handsell.training.fitting import Fitting, Workshop, hiding
+from handsell.training.leeway import with_leeway
 from handsell.training.measures import BASELINES, Question, accuracy, questions, replay, summary
 from handsell.training.quotas import trimmed_quotas
 from handsell.training.splits import Case, split
 from handsell.training.tuning import first_guess, tune
 
-REQUESTS = 30_000  # that a ranker learns from, at most
+REQUESTS = 60_000  # that a ranker learns from, at most
 MOST_FOLDS = 4
 FOLD_EFFORT = 4_000_000  # events over all folds
 CHECKS = 2000  # requests kept from the ranker, at most, to score the model
@@ -151,4 +152,4 @@ def _ranker(rows: list[Example], check: Check, seed: int, notes: list[str]) -> R
     if learnt["ndcg"] + learnt["ndcg_margin"] / 2 < blended["ndcg"]:
         notes.append("The learned ranker lost to the fixed blend, so the blend does the scoring.")
         return None
-    return ranker
+    return with_leeway(ranker, *check)
