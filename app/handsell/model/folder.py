@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from mmap import PAGESIZE
 from pathlib import Path
 from types import NoneType
 from typing import IO, Any, get_args, get_type_hints
@@ -69,17 +70,20 @@ def load(folder: Path) -> Model:
     manifest = read_manifest(folder)
     for name, checksum in manifest.checksums.items():
         _verify(folder, name, checksum)
-    # Copy-on-write rather than read-only, for which Numba would compile every kernel again.
-    files = {
-        name: np.asarray(np.load(folder / name, mmap_mode="c"))
-        for name in set(manifest.arrays.values())
-    }
+    files = {name: _mapped(folder / name) for name in set(manifest.arrays.values())}
     leaves = manifest.constants | {name: files[file] for name, file in manifest.arrays.items()}
     item_ids = orjson.loads((folder / ITEM_IDS).read_bytes())
     try:
         return Model(manifest, item_ids, _assembled(Arrays, "", leaves), folder.name)
     except KeyError as part:
         raise _damaged(folder, MANIFEST, f"lists no {part}") from None
+
+
+def _mapped(path: Path) -> np.ndarray:
+    # Copy-on-write rather than read-only, for which Numba would compile every kernel again.
+    array = np.asarray(np.load(path, mmap_mode="c"))
+    array.reshape(-1).view(np.uint8)[::PAGESIZE].sum()  # or the first requests wait for each page
+    return array
 
 
 def _leaves(part: Any, name: str) -> Iterator[tuple[str, Any]]:
