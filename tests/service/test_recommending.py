@@ -278,8 +278,8 @@ def test_to_a_browser_a_private_field_is_like_a_missing_one(shop, request_):
 
 
 def test_a_browser_cannot_probe_private_fields_with_words(shop):
-    assert shop.call("search", SearchRequest(q="deluxe"))["items"]
-    assert not shop.call("search", SearchRequest(q="deluxe"), PUBLIC)["items"]
+    assert shop.call("recommend", SearchRequest(q="deluxe"))["items"]
+    assert not shop.call("recommend", SearchRequest(q="deluxe"), PUBLIC)["items"]
     assert ids(shop.ask(PUBLIC, interests="deluxe")) == shop.ids()
 
 
@@ -290,7 +290,7 @@ def test_to_a_browser_an_item_is_unknown_until_it_is_published(shop):
     reply = shop.ask(PUBLIC, **probe)
     assert (reply["items"], reply["unknown_item_ids"]) == ([], ["later"])
     shop.put({"item_id": "later", "title": "Zarzuela teapot", "published_at": "2100-01-01"})
-    assert not shop.call("search", SearchRequest(q="zarzuela"), PUBLIC)["items"]
+    assert not shop.call("recommend", SearchRequest(q="zarzuela"), PUBLIC)["items"]
 
 
 def test_a_reason_gives_a_browser_the_title_only_of_an_item_on_show(shop):
@@ -327,11 +327,11 @@ def test_any_damage_to_a_cursor_is_noticed(shop):
 
 
 def test_a_search_pages_with_its_own_words_only(shop):
-    first = shop.call("search", SearchRequest(q="tent"))
-    second = shop.call("search", SearchRequest(q="tent", cursor=first["next_cursor"]))
+    first = shop.call("recommend", SearchRequest(q="tent"))
+    second = shop.call("recommend", SearchRequest(q="tent", cursor=first["next_cursor"]))
     assert len({*ids(first), *ids(second)}) == 20
     request = SearchRequest(q="tea", cursor=first["next_cursor"])
-    assert refusal(shop.call, "search", request).field == "cursor"
+    assert refusal(shop.call, "recommend", request).field == "cursor"
 
 
 def test_paging_ends_at_500_items(tmp_path):
@@ -359,19 +359,19 @@ def test_a_cursor_outlives_new_events_a_new_model_another_worker_and_a_gentle_ro
 def test_a_pages_cursors_go_on_without_repeating_any_of_its_shelves(shop):
     context = {"user_id": "u0", "item_ids": ["tea-1"]}
     shelves = [{"shelf": "similar"}, {"shelf": "for-you"}]
-    first = shop.call("page", PageRequest(**context, shelves=shelves))["shelves"]
+    first = shop.call("recommend", PageRequest(**context, shelves=shelves))["shelves"]
     seen = {name for reply in first for name in ids(reply)}
     alone = shop.ids(user_id="u0", cursor=first[1]["next_cursor"])
     assert len({*seen, *alone}) == 30
 
     onward = [s | {"cursor": r["next_cursor"]} for s, r in zip(shelves, first, strict=True)]
-    second = shop.call("page", PageRequest(**context, shelves=onward))["shelves"]
+    second = shop.call("recommend", PageRequest(**context, shelves=onward))["shelves"]
     assert len(seen.union(*map(ids, second))) == 40
 
 
 def test_a_page_names_the_shelf_at_fault_and_a_context_that_none_can_use(shop):
     def fault(**fields):
-        return refusal(shop.call, "page", PageRequest(**fields)).field
+        return refusal(shop.call, "recommend", PageRequest(**fields)).field
 
     assert fault(shelves=[{}, {"filter": "price <"}]) == "shelves[1].filter"
     assert fault(shelves=[{}, {"shelf": "similar"}]) == "item_ids"

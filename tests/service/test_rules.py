@@ -50,7 +50,7 @@ def test_search_obeys_the_same_rules(world, shop):
     for _ in range(60):
         request = world.request("popular") | {"shelf": "search"}
         fields = {name: value for name, value in request.items() if name != "shelf"}
-        reply = shop.call("search", SearchRequest(q=world.rng.choice(WORDS), **fields))
+        reply = shop.call("recommend", SearchRequest(q=world.rng.choice(WORDS), **fields))
         assert world.faults(request, ids(reply)) == [], request
 
 
@@ -99,7 +99,7 @@ def test_the_shelves_of_a_page_are_disjoint_and_each_obeys_its_rules(world, shop
             {k: v for k, v in each.items() if k not in (*CONTEXT, "item_ids", "interests")}
             for each in (world.request(), first, world.request(), world.request())
         ]
-        page, shown = shop.call("page", PageRequest(**context, shelves=shelves)), []
+        page, shown = shop.call("recommend", PageRequest(**context, shelves=shelves)), []
         for shelf, reply in zip(shelves, page["shelves"], strict=True):
             assert world.faults(shelf | context, ids(reply), shown) == [], (shelf, context)
             shown += ids(reply)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -32,7 +32,9 @@ from handsell.service.visits import Order, Visible, Visit
 from handsell.shelves import MAX_DEPTH
 from handsell.store.served import day_of, new_list_id
 
+Wish = ListRequest | SearchRequest | PageRequest
 Reply = dict[str, Any]
+Steps = Generator[None, None, Reply]
 
 
 class Recommender:
@@ -49,44 +51,27 @@ class Recommender:
         self._tally, self._counting = Tally(engine.store), counting
         engine.every(FLUSH_SECONDS, self._tally.flush)
 
-    def recommend(self, request: ListRequest, snapshot: Snapshot, visible: Visible = None) -> Reply:
-        order = self.order(request, snapshot, visible)
-        return self.reply(order, order.rank())
+    def recommend(self, request: Wish, snapshot: Snapshot, visible: Visible = None) -> Reply:
+        steps = self.steps(request, snapshot, visible)
+        try:
+            while True:
+                next(steps)
+        except StopIteration as end:
+            return end.value
 
-    def search(self, request: SearchRequest, snapshot: Snapshot, visible: Visible = None) -> Reply:
+    def steps(self, request: Wish, snapshot: Snapshot, visible: Visible) -> Steps:
+        """`recommend`, with pauses in which a server can bring other requests level."""
         visit = Visit(self._engine, snapshot, request, visible, self._clock())
-        order = visit.search(self._search, request)
-        return self.reply(order, order.rank())
-
-    def page(self, request: PageRequest, snapshot: Snapshot, visible: Visible = None) -> Reply:
-        visit = Visit(self._engine, snapshot, request, visible, self._clock())
-        shelves, orders = [], []
-        for place, options in enumerate(request.shelves):
-            try:
-                shelves.append((self._rota(options.shelf), options))
-                orders.append(visit.shelf(*shelves[-1], request))
-            except BadInput as error:
-                if error.field != "item_ids":
-                    error.field = f"shelves[{place}].{error.field}"
-                raise
-        check_context(request, shelves)
-
-        shown = [*{key for order in orders for keys in order.cursor for key in keys}]
-        rankings = []
-        for order in orders:
-            order.query.shown = visit.shown(shown)
-            rankings.append(order.rank())
-            shown = rankings[-1].items + shown
-        replies = []
-        for order, ranking in zip(orders, rankings, strict=True):
-            own = {*order.cursor.own, *ranking.items}
-            replies.append(self.reply(order, ranking, [k for k in shown if k not in own]))
-        return {"shelves": replies}
+        if isinstance(request, ListRequest):
+            return self._list(self._order(visit, request))
+        if isinstance(request, SearchRequest):
+            return self._list(visit.search(self._search, request))
+        return self._page(visit, request)
 
     def explain(
         self, request: ExplanationRequest, snapshot: Snapshot, visible: Visible = None
     ) -> Reply:
-        order = self.order(request, snapshot, visible)
+        order = self._order(Visit(self._engine, snapshot, request, visible, self._clock()), request)
         model, catalog = snapshot.model, snapshot.catalog
         target = catalog.key_of(request.target_item_id)
         if target is None:
@@ -147,17 +132,47 @@ class Recommender:
         rota = self._rotas.get(shelf)
         return rota is not None and rota.usual.base in ("for-you", "recent", "again")
 
-    def order(self, request: ListRequest, snapshot: Snapshot, visible: Visible) -> Order:
-        visit = Visit(self._engine, snapshot, request, visible, self._clock())
+    def _list(self, order: Order) -> Steps:
+        yield
+        ranking = order.rank()
+        yield
+        return self._reply(order, ranking, order.cursor.beside)
+
+    def _page(self, visit: Visit, request: PageRequest) -> Steps:
+        shelves, orders = [], []
+        for place, options in enumerate(request.shelves):
+            try:
+                shelves.append((self._rota(options.shelf), options))
+                orders.append(visit.shelf(*shelves[-1], request))
+            except BadInput as error:
+                if error.field != "item_ids":
+                    error.field = f"shelves[{place}].{error.field}"
+                raise
+        check_context(request, shelves)
+
+        shown = [*{key for order in orders for keys in order.cursor for key in keys}]
+        rankings = []
+        for order in orders:
+            yield
+            order.query.shown = visit.shown(shown)
+            rankings.append(order.rank())
+            shown = rankings[-1].items + shown
+        yield
+        replies = []
+        for order, ranking in zip(orders, rankings, strict=True):
+            own = {*order.cursor.own, *ranking.items}
+            replies.append(self._reply(order, ranking, [k for k in shown if k not in own]))
+        return {"shelves": replies}
+
+    def _order(self, visit: Visit, request: ListRequest) -> Order:
         rota = self._rota(request.shelf)
         if request.item_ids or request.interests:
             check_context(request, [(rota, request)])
         return visit.shelf(rota, request, request)
 
-    def reply(self, order: Order, ranking: Ranking, beside: Sequence[int] | None = None) -> Reply:
-        """`beside` is what the other shelves of its page hold; by default, as its cursor has it."""
-        visit, beside = order.visit, order.cursor.beside if beside is None else beside
-        model, cursor = visit.snapshot.model, None
+    def _reply(self, order: Order, ranking: Ranking, beside: Sequence[int]) -> Reply:
+        """`beside` is what the other shelves of its page hold."""
+        visit, model, cursor = order.visit, order.visit.snapshot.model, None
         shown = order.cursor.own + ranking.items
         if len(ranking.items) == order.query.count and len(shown) < MAX_DEPTH:
             cursor = write_cursor(shown, beside, order.subject, self._engine.secrets.signing_key)

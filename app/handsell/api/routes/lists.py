@@ -3,9 +3,8 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from time import perf_counter
-from typing import Annotated, Any, TypeVar
+from typing import Annotated
 
 from fastapi import Query
 
@@ -29,13 +28,12 @@ from handsell.schemas import (
     Visitor,
 )
 from handsell.service.engine import Snapshot
+from handsell.service.recommending import Reply, Wish
 from handsell.service.visits import Visible
 
 LONG_HISTORY = 2000  # events
 LARGE_CART = 10
 
-Reply = dict[str, Any]
-Result = TypeVar("Result")
 ListQuery = Annotated[ListRequest, Query()]
 
 routes = Routes("Lists")
@@ -123,7 +121,7 @@ async def bought_together(call: Call, item_id: Id, query: ListQuery) -> Reply:
 async def fill_page(call: Call, body: PageRequest) -> Reply:
     """Several shelves for one context, with no item twice."""
     call.charge(len(body.shelves) - 1)
-    page = await _answer(call, call.worker.recommender.page, body, body.shelves)
+    page = await _answer(call, body, body.shelves)
     for shelf in page["shelves"]:
         _count(call, shelf)
     return page
@@ -138,7 +136,7 @@ async def fill_page(call: Call, body: PageRequest) -> Reply:
 )
 async def search(call: Call, query: Annotated[SearchRequest, Query()]) -> Reply:
     """Search by meaning. Exact titles come first, and a visitor's taste orders the rest."""
-    return _count(call, await _answer(call, call.worker.recommender.search, query, [query]))
+    return await _shelf(call, query)
 
 
 @routes.add(
@@ -150,7 +148,8 @@ async def search(call: Call, query: Annotated[SearchRequest, Query()]) -> Reply:
 )
 async def explain(call: Call, body: ExplanationRequest) -> Reply:
     """Why an item is on a request's list, or which stage dropped it."""
-    return await _answer(call, call.worker.recommender.explain, body, [body])
+    snapshot = await _read(call, body, [body])
+    return await _in_slow_lane(call, call.worker.recommender.explain, body, snapshot)
 
 
 @routes.add("GET", "/v1/shelves")
@@ -159,27 +158,26 @@ async def list_shelves(call: Call) -> Shelves:
     return call.worker.recommender.describe()
 
 
-async def _shelf(call: Call, request: ListRequest) -> Reply:
-    recommender, snapshot = call.worker.recommender, await _read(call, request, [request])
-    if _may_be_slow(snapshot.history, request, [request]):
-        answer = partial(recommender.recommend, request, snapshot, _visible(call))
-        return _count(call, await _in_slow_lane(call, answer))
-    # Requests that arrive together take each step together, while its code is in the CPU's caches.
-    order = recommender.order(request, snapshot, _visible(call))
-    await asyncio.sleep(0)
-    ranking = _timed(call, order.rank)
-    await asyncio.sleep(0)
-    return _count(call, recommender.reply(order, ranking))
+async def _shelf(call: Call, request: ListRequest | SearchRequest) -> Reply:
+    return _count(call, await _answer(call, request, [request]))
 
 
-async def _answer(
-    call: Call, method: Callable[..., Reply], request: Visitor, lists: Sequence[Options]
-) -> Reply:
-    snapshot = await _read(call, request, lists)
-    answer = partial(method, request, snapshot, _visible(call))
+async def _answer(call: Call, request: Wish, lists: Sequence[Options]) -> Reply:
+    recommender, snapshot = call.worker.recommender, await _read(call, request, lists)
     if _may_be_slow(snapshot.history, request, lists):
-        return await _in_slow_lane(call, answer)
-    return _timed(call, answer)
+        return await _in_slow_lane(call, recommender.recommend, request, snapshot)
+    # Requests that arrive together take each step together, while its code is in the CPU's caches.
+    spent, started = 0.0, perf_counter()
+    steps = recommender.steps(request, snapshot, _visible(call))
+    try:
+        while True:
+            next(steps)
+            spent += perf_counter() - started
+            await asyncio.sleep(0)
+            started = perf_counter()
+    except StopIteration as end:
+        call.worker.metrics.stages("ranking").observe(spent + perf_counter() - started)
+        return end.value
 
 
 async def _read(call: Call, request: Visitor, lists: Sequence[Options]) -> Snapshot:
@@ -195,15 +193,14 @@ def _visible(call: Call) -> Visible:
     return frozenset(call.engine.settings.browser.public_fields) if call.from_browser else None
 
 
-async def _in_slow_lane(call: Call, answer: Callable[[], Reply]) -> Reply:
-    return await asyncio.get_running_loop().run_in_executor(_slow_lane, _timed, call, answer)
+async def _in_slow_lane(
+    call: Call, method: Callable[..., Reply], request: Visitor, snapshot: Snapshot
+) -> Reply:
+    def timed() -> Reply:
+        with call.worker.metrics.stages("ranking").time():
+            return method(request, snapshot, _visible(call))
 
-
-def _timed(call: Call, rank: Callable[[], Result]) -> Result:
-    started = perf_counter()
-    result = rank()
-    call.worker.metrics.stages("ranking").observe(perf_counter() - started)
-    return result
+    return await asyncio.get_running_loop().run_in_executor(_slow_lane, timed)
 
 
 def _confine(call: Call, request: Visitor, lists: Sequence[Options]) -> None:
