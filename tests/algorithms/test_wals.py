@@ -102,6 +102,20 @@ def test_sgd_soon_comes_close_to_the_same_minimum(objective):
     assert loss(fitted(objective, "sgd", sweeps=6), WEIGHTS, TARGETS, objective) < 1.02 * best
 
 
+@pytest.mark.parametrize("unobserved_weight", [0.3, 1, 2, 12])
+@pytest.mark.parametrize(("density", "slack"), [(0.1, 1.3), (0.6, 4)])
+def test_sgd_does_not_run_away_where_the_unobserved_weigh_much(unobserved_weight, density, slack):
+    random = np.random.default_rng(0)
+    weights = random_array((200, 60), density=density, format="csr", dtype=np.float32, rng=random)
+    weights.data[:] = random.choice([0.05, 0.2, 1, 4], weights.nnz)
+    objective = Objective(unobserved_weight, 0.002, 1)
+    best, found = (
+        loss(fitted(objective, name, weights, None, factors=16, sweeps=6), weights, None, objective)
+        for name in ("wals", "sgd")
+    )
+    assert found < slack * best
+
+
 def test_sgd_reaches_the_observed_only_minimum():
     """Only a few stray entries now tie the clans together, so both crawl along a flat valley."""
     objective = Objective(0, 0.1, 1)

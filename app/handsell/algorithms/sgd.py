@@ -5,8 +5,10 @@ so threads take them at once without locks, and the seed fixes the result.
 
 The unobserved entries are never visited. Their gradient, and the penalty's, is found for whole rows
 before each epoch from the other side's Gram matrix, and each of a row's entries carries a share.
+That gradient goes stale, and on dense data the descent can run away. It then begins again, slower.
 """
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +16,12 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from handsell.algorithms.arrays import Floats, kernel
-from handsell.algorithms.dense import Square, balancing, blas_on_one_thread, gram, on_each, rotate
-from handsell.algorithms.lanes import LANES, load, repeated, store, total
-from handsell.algorithms.objective import Fit, Objective, Side, random_rows, usable_rank
+from handsell.algorithms.dense import balancing, blas_on_one_thread, gram, on_each, rotate
+from handsell.algorithms.lanes import LANES, load, repeated, store, total, widened
+from handsell.algorithms.objective import Fit, Objective, Side, loss, random_rows, usable_rank
 
 EPOCHS_A_SWEEP = 5
-FIRST_RATE = 1.0  # falls evenly to zero
+FIRST_RATES = (1.0, 0.3, 0.1, 0.03, 0.01)  # a rate falls evenly to zero
 GRID = 8
 
 ENTRY = np.dtype([("user", "i4"), ("item", "i4"), ("weight", "f4"), ("target", "f4")])
@@ -42,29 +44,39 @@ def fit_sgd(
     sweeps: int,
     seed: int,
 ) -> Fit:
-    w0, random = float(objective.unobserved_weight), np.random.default_rng(seed)
-    by_user, by_item = Side.both(weights, targets, objective)
-    rank = usable_rank(factors, by_user, by_item)
-    users, items = random_rows(by_user, rank, random), random_rows(by_item, rank, random)
-    cells, epochs = _dealt(by_user, len(items), random), EPOCHS_A_SWEEP * sweeps
+    sides, random = Side.both(weights, targets, objective), np.random.default_rng(seed)
+    rank = usable_rank(factors, *sides)
+    start = Fit(*(random_rows(side, rank, random) for side in sides))
+    cells, epochs = _dealt(sides[0], len(start.items), random), EPOCHS_A_SWEEP * sweeps
+    w0, at_start = float(objective.unobserved_weight), loss(start, weights, targets, objective)
 
-    def penalised(side: Side, rows: Floats) -> Square:
-        return gram(rows * np.sqrt(side.penalties[:, None]), rank)
-
-    with blas_on_one_thread():
+    def attempt(first_rate: float) -> Fit:
+        users, items = map(widened, start)
         for epoch in range(epochs if rank else 0):
-            for_users, for_items = balancing(penalised(by_user, users), penalised(by_item, items))
+            grams = [
+                gram(rows * np.sqrt(side.penalties[:, None]), rank)
+                for side, rows in zip(sides, (users, items), strict=True)
+            ]
+            if not np.isfinite(grams).all():
+                break
+            for_users, for_items = balancing(*grams)
             rotate(users, for_users)
             rotate(items, for_items)
-            rate = FIRST_RATE * (1 - epoch / epochs)
-            sides = (
-                _moving(by_user, users, by_item, items, rank, w0, rate),
-                _moving(by_item, items, by_user, users, rank, w0, rate),
+            rate = first_rate * (1 - epoch / epochs)
+            moving = (
+                _moving(sides[0], users, sides[1], items, rank, w0, rate),
+                _moving(sides[1], items, sides[0], users, rank, w0, rate),
             )
             for shift in random.permutation(GRID):
                 diagonal = [cells[row * GRID + (row + shift) % GRID] for row in range(GRID)]
-                on_each(lambda entries: _descend(entries, *sides, w0), diagonal)  # noqa: B023
-    return Fit(users[:, :rank], items[:, :rank])
+                on_each(lambda entries: _descend(entries, *moving, w0), diagonal)  # noqa: B023
+        return Fit(users[:, :rank], items[:, :rank])
+
+    with blas_on_one_thread(), warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        for first_rate in FIRST_RATES:
+            if loss(found := attempt(first_rate), weights, targets, objective) <= at_start:
+                return found
+    return Fit(start.users[:, :rank], start.items[:, :rank])
 
 
 def _dealt(by_user: Side, item_count: int, random: np.random.Generator) -> list[NDArray[np.void]]:
