@@ -38,7 +38,9 @@ def _translated(sql: str) -> str:
 
 class SQLiteConnection(Connection):
     def __init__(self, path: Path):
-        self.raw = sqlite3.connect(path, PATIENCE, isolation_level=None, check_same_thread=False)
+        self.raw = sqlite3.connect(
+            path, timeout=PATIENCE, isolation_level=None, check_same_thread=False
+        )
         try:
             self.raw.executescript(_SETTINGS)
         except sqlite3.Error:
