@@ -80,6 +80,18 @@ def test_orders_of_guests_who_never_return_test_together_alone(tmp_path, timed):
     assert re.search(r"together +1\.0000", printed)
 
 
+@pytest.mark.parametrize("in_orders", [True, False])
+def test_what_was_disliked_is_no_right_answer(tmp_path, in_orders):
+    rows = [
+        {"user_id": f"u{user}", "item_id": (user + line) % 40, "type": "dislike"}
+        | ({"order_id": f"o{user}-{line // 3}"} if in_orders else {})
+        for user in range(60)
+        for line in range(21)
+    ]
+    result = run(imported(tmp_path, rows), "evaluate", ok=False)
+    assert "too little to evaluate" in result.stderr
+
+
 def test_freshness_cannot_tell_which_unseen_item_is_about_to_be_chosen(tmp_path):
     rows = [{"user_id": user, "item_id": f"old{n}"} for n in range(5) for user in range(400)]
     rows += [{"user_id": user, "item_id": f"unseen{user}"} for user in range(120)]

@@ -14,6 +14,7 @@ from handsell.catalog.content import Content
 from handsell.errors import BadInput
 from handsell.history import FIRST_TIMED, History
 from handsell.model.model import Model
+from handsell.pipeline.context import Context
 from handsell.pipeline.query import Query
 from handsell.service.engine import Engine
 from handsell.tables.reading import read_columns
@@ -56,7 +57,7 @@ def evaluate(
         raise BadInput(
             f"{test} has no rows to test."
             if test
-            else "There is too little to evaluate: no visitor has events on both sides of a cut."
+            else "There is too little to evaluate: no visitor liked anything new after a cut."
         )
     query = Query(at=0, zone=settings.zone, count=count, repeats=repeats)
     return Judge(exam.model, exam.catalog, query).evaluate(
@@ -77,16 +78,15 @@ def _held_out(engine: Engine, repeats: bool, progress: Progress) -> Exam:
     model = train(past, catalog, settings, progress=progress)
     catalog = catalog.replaced(content=Content(model.content, catalog) if model.content else None)
     orders = _orders(log.events[~np.isin(log.events["basket"], past.events["basket"])])
-    outside_orders = [case.future["item"].tolist() for case in cases]
-    asked = questions(cases, catalog, model, repeats)
-    return Exam(method, model, catalog, asked, orders or outside_orders)
+    taste_of = Context(model, catalog, History(), Query(at=now)).taste_of
+    liked = [taste_of(each).items.tolist() for each in orders or (case.future for case in cases)]
+    return Exam(method, model, catalog, questions(cases, catalog, model, repeats), liked)
 
 
-def _orders(events: NDArray[np.void]) -> list[list[int]]:
-    orders = defaultdict(list)
-    for basket, item in events[events["basket"] != 0][["basket", "item"]].tolist():
-        orders[basket].append(item)
-    return list(orders.values())
+def _orders(events: NDArray[np.void]) -> list[NDArray[np.void]]:
+    lines = events[events["basket"] != 0]
+    lines = lines[lines["basket"].argsort(kind="stable")]
+    return np.split(lines, np.unique(lines["basket"], return_index=True)[1])[1:]
 
 
 def _from_file(engine: Engine, path: Path) -> Exam:

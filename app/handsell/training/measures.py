@@ -78,6 +78,6 @@ def summary(measured: dict[str, NDArray[np.float64]]) -> dict[str, float]:
     means = {}
     for name, values in measured.items():
         means[name] = float(values.mean())
-        spread = values.std(ddof=1) if len(values) > 1 else 1
-        means[f"{name}_margin"] = float(1.96 * spread / np.sqrt(len(values)))
+        margin = 1.96 * values.std(ddof=1) / np.sqrt(len(values)) if len(values) > 1 else 1
+        means[f"{name}_margin"] = min(float(margin), 1.0)
     return means
