@@ -64,6 +64,7 @@ def warm_up(model: Model | None, catalog: Catalog) -> None:
         for shelf in (*BUILT_IN_SHELVES, SEARCH):
             query = Query(at=time.time(), shelf=shelf, items=some[:1], history=some[1:], text="a b")
             query.diversity = query.freshness = query.novelty = 0.5
+            query.repeats = True  # or a tiny catalogue might leave nothing to score
             recommend(its_model, its_catalog, History(), query)
     if model:
         context = Context(model, catalog, History(), Query(at=0, history=np.zeros(1, np.int32)))
@@ -72,5 +73,6 @@ def warm_up(model: Model | None, catalog: Catalog) -> None:
     none, slots, vectors = some[:0], np.zeros(1, np.int32), np.zeros((1, 1), np.float32)
     look_up(none, none, np.zeros(0, np.float32), slots)
     closest(vectors, 0, none)
+    closest(vectors.astype(np.int8), 0, none)
     shared(NO_LINKS, 0, none, slots)
     tally(NO_LINKS, none, vectors, 0, none, Scratch.of(0), vectors)
