@@ -70,7 +70,11 @@ def load(folder: Path) -> Model:
     manifest = read_manifest(folder)
     for name, checksum in manifest.checksums.items():
         _verify(folder, name, checksum)
-    files = {name: _mapped(folder / name) for name in set(manifest.arrays.values())}
+    # Copy-on-write rather than read-only, for which Numba would compile every kernel again.
+    files = {
+        name: np.asarray(np.load(folder / name, mmap_mode="c"))
+        for name in set(manifest.arrays.values())
+    }
     leaves = manifest.constants | {name: files[file] for name, file in manifest.arrays.items()}
     item_ids = orjson.loads((folder / ITEM_IDS).read_bytes())
     try:
@@ -79,11 +83,11 @@ def load(folder: Path) -> Model:
         raise _damaged(folder, MANIFEST, f"lists no {part}") from None
 
 
-def _mapped(path: Path) -> np.ndarray:
-    # Copy-on-write rather than read-only, for which Numba would compile every kernel again.
-    array = np.asarray(np.load(path, mmap_mode="c"))
-    array.reshape(-1).view(np.uint8)[::PAGESIZE].sum()  # or the first requests wait for each page
-    return array
+def touch(model: Model) -> None:
+    """Read a number from each page of the arrays, or the first requests would wait for them."""
+    for _, value in _leaves(model.arrays, ""):
+        if isinstance(value, np.ndarray):
+            value.reshape(-1)[:: PAGESIZE // value.itemsize].copy()
 
 
 def _leaves(part: Any, name: str) -> Iterator[tuple[str, Any]]:

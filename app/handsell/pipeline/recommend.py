@@ -13,6 +13,7 @@ from handsell.algorithms.selection import look_up
 from handsell.algorithms.vectors import closest
 from handsell.catalog.catalog import Catalog
 from handsell.history import History
+from handsell.model.folder import touch
 from handsell.model.model import Model
 from handsell.pipeline import eligibility, reranking
 from handsell.pipeline.context import Context, Pool
@@ -57,7 +58,7 @@ def recommend(
 
 
 def warm_up(model: Model | None, catalog: Catalog) -> None:
-    """Compile or load the kernels, so that no request waits for one."""
+    """Compile or load the kernels and bring in the model, so that no request waits for them."""
     stand_in = Catalog.of({"item_id": item_id} for item_id in "abcde")  # the real one may be empty
     for its_model, its_catalog in (model, catalog), (None, stand_in):
         some = np.concatenate([its_catalog.popularity.popular[:2], its_catalog.newest[:2]])
@@ -67,6 +68,7 @@ def warm_up(model: Model | None, catalog: Catalog) -> None:
             query.repeats = True  # or a tiny catalogue might leave nothing to score
             recommend(its_model, its_catalog, History(), query)
     if model:
+        touch(model)
         context = Context(model, catalog, History(), Query(at=0, history=np.zeros(1, np.int32)))
         vector_of(context.knowledge, context.taste)
         peers_of(context.knowledge, context.taste, -1, 1)
