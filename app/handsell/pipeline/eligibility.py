@@ -1,7 +1,5 @@
 """The one place that decides what a list may hold. Every source draws only from what is left."""
 
-import numpy as np
-
 from handsell.algorithms.arrays import Ints
 from handsell.pipeline.context import Context
 from handsell.pipeline.query import NO_ITEMS
@@ -14,9 +12,7 @@ def decide(context: Context) -> None:
     query, eligible = context.query, context.eligible
     eligible.start(context.catalog.servable(query.at), query.allowed)
     if query.candidates is not None:
-        named = np.zeros(context.catalog.size, np.bool_)
-        named[query.candidates] = True
-        eligible.keep_only(named)
+        eligible.keep_only(query.candidates)
     for _, items, groups in _exclusions(context):
         if len(items):
             eligible.strike(items, groups)

@@ -27,6 +27,10 @@ class Eligible:
     def strike(self, items: Ints, next_in_group: Ints) -> None:
         strike(self.mask, self.struck, items, next_in_group)
 
-    def keep_only(self, kept: Mask) -> None:
-        self.mask &= kept
-        self._servable = None
+    def keep_only(self, items: Ints) -> None:
+        kept = self.mask[items]
+        self.mask[:], self._servable = False, None
+        self.mask[items] = kept
+
+    def rule_out(self, items: Mask) -> None:
+        self.mask[items], self._servable = False, None

@@ -45,7 +45,6 @@ class Shelf:
 
     def __init__(self, context: Context):
         self.context, self.query = context, context.query
-        self.wanted = self.query.count
         self.items: list[int] = []
         self.scores: list[float] = []
         self.reasons: list[Reason] = []
@@ -54,6 +53,10 @@ class Shelf:
         self._pins: dict[int, int] = {}
         if self.query.pins:
             self._hold_pins()
+
+    @property
+    def wanted(self) -> int:
+        return self.query.count - len(self.items)
 
     def take(self, pool: Pool, merits: Doubles, reasons_for: Reasoner) -> None:
         """Choose from the pool until the list is full or the pool is spent."""
@@ -75,7 +78,6 @@ class Shelf:
                 self.items.append(self._pins.pop(place))
                 self.scores.append(self.scores[-1] if self.scores else 1.0)
                 self.reasons.append(Reason("pinned"))
-                self.wanted -= 1
 
     def _hold_pins(self) -> None:
         """From the start, even those past the list's end, so that its length changes nothing."""
@@ -137,7 +139,6 @@ class Shelf:
         self.items += items
         self.scores += scores
         self.reasons += reasons
-        self.wanted -= len(items)
         self._ceiling = scores[-1]
         if self.query.max_per:
             self._count(items[0])
@@ -149,4 +150,4 @@ class Shelf:
             for label in set(catalog.labels(field, item)):
                 filled = self._filled[field, label] = self._filled.get((field, label), 0) + 1
                 if filled == most:
-                    self.context.eligible.keep_only(~catalog.having(field, label))
+                    self.context.eligible.rule_out(catalog.having(field, label))
