@@ -44,10 +44,11 @@ def fit_sgd(
     sweeps: int,
     seed: int,
 ) -> Fit:
-    sides, random = Side.both(weights, targets, objective), np.random.default_rng(seed)
+    by_user, by_item = sides = Side.both(weights, targets, objective)
+    random = np.random.default_rng(seed)
     rank = usable_rank(factors, *sides)
     start = Fit(*(random_rows(side, rank, random) for side in sides))
-    cells, epochs = _dealt(sides[0], len(start.items), random), EPOCHS_A_SWEEP * sweeps
+    cells, epochs = _dealt(by_user, len(start.items), random), EPOCHS_A_SWEEP * sweeps
     w0, at_start = float(objective.unobserved_weight), loss(start, weights, targets, objective)
 
     def attempt(first_rate: float) -> Fit:
@@ -64,8 +65,8 @@ def fit_sgd(
             rotate(items, for_items)
             rate = first_rate * (1 - epoch / epochs)
             moving = (
-                _moving(sides[0], users, sides[1], items, rank, w0, rate),
-                _moving(sides[1], items, sides[0], users, rank, w0, rate),
+                _moving(by_user, users, by_item, items, rank, w0, rate),
+                _moving(by_item, items, by_user, users, rank, w0, rate),
             )
             for shift in random.permutation(GRID):
                 diagonal = [cells[row * GRID + (row + shift) % GRID] for row in range(GRID)]

@@ -49,7 +49,7 @@ class Workspace:
         self.likeness = likeness_vectors(model, catalog)
         self._lent = _knowledge(model, catalog, _thread.memory) if model else None
         self.knowledge: Held[Knowledge] | None = lend(self._lent) if model else None
-        self.arrivals = _arrivals(model, catalog) if model else {}
+        self.arrivals = _arrivals(model, catalog, self._lent.new) if model and self._lent else {}
 
 
 class _Thread(threading.local):
@@ -79,6 +79,7 @@ def likeness_vectors(model: Model | None, catalog: Catalog) -> Matrix:
 
 def _knowledge(model: Model, catalog: Catalog, memory: Memory) -> Knowledge:
     arrays, manifest, content = model.arrays, model.manifest, catalog.content
+    newcomers = content.newcomers[-NEWEST:] if content else NO_ITEMS
     return Knowledge(
         factors=arrays.factors,
         factor_index=arrays.factor_index,
@@ -98,7 +99,7 @@ def _knowledge(model: Model, catalog: Catalog, memory: Memory) -> Knowledge:
         meanings=content.meanings if content else _NO_MEANINGS,
         terms=content.term_links if content else NO_LINKS,
         by_term=arrays.by_term,
-        new=_unproven(model, catalog),
+        new=np.concatenate([newcomers, arrays.unproven]),
         traits=arrays.traits,
         era_ends=arrays.era_ends,
         numbers=catalog.numbers(manifest.number_scales),
@@ -109,14 +110,8 @@ def _knowledge(model: Model, catalog: Catalog, memory: Memory) -> Knowledge:
     )
 
 
-def _unproven(model: Model, catalog: Catalog) -> Ints:
-    newcomers = catalog.content.newcomers[-NEWEST:] if catalog.content else NO_ITEMS
-    return np.concatenate([newcomers, model.arrays.unproven])
-
-
-def _arrivals(model: Model, catalog: Catalog) -> dict[int, float]:
+def _arrivals(model: Model, catalog: Catalog, items: Ints) -> dict[int, float]:
     """When each item with no events came. An undated item of the first import was always there."""
-    items = _unproven(model, catalog)
     born, undated = catalog.born[items], catalog.table.dates["published_at"].missing(items)
     backlist = undated & (born < model.manifest.first_trained_at.timestamp())
     arrived = (model.visitors_of(items) == 0) & ~backlist
